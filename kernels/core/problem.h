@@ -1,0 +1,110 @@
+// What the tuner and the daemon know of an operation.
+#ifndef ROOFTUNE_KERNELS_CORE_PROBLEM_H_
+#define ROOFTUNE_KERNELS_CORE_PROBLEM_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "kernels/tensor/layout.h"
+#include "rooftune/v1/problem.pb.h"
+
+namespace rooftune {
+
+// The least work that a problem takes.
+struct Cost {
+  double bytes() const { return bytes_read + bytes_written; }
+
+  double operations = 0;
+  std::string arithmetic;  // Which of Roofline.peaks limits the operations.
+  double bytes_read = 0;
+  double bytes_written = 0;
+};
+
+using HostBuffer = std::vector<std::byte>;
+
+// Fills the bytes that no kernel should read. It is NaN in every float dtype.
+inline constexpr std::byte kPoison{0xff};
+
+enum class Pattern {
+  kExact,      // Small integers: every correct kernel gives the same result, in any order.
+  kPrecision,  // Full mantissas: results lie within the operation's rounding bound.
+};
+
+// Inputs for a problem, and the judge of what a kernel makes of them.
+struct TestCase {
+  // Of Layout::buffer_bytes() each, with kPoison between the elements.
+  std::vector<HostBuffer> inputs;
+  // Compares every element with the host reference. An error gives the first wrong element, with
+  // the expected and actual values. May be called many times, and outlive the problem.
+  std::function<absl::Status(std::span<const HostBuffer> outputs)> check;
+};
+
+class Problem;
+using ProblemPtr = std::shared_ptr<const Problem>;
+
+// A validated operation on inputs of known layouts. Immutable.
+class Problem {
+ public:
+  virtual ~Problem() = default;
+
+  const std::vector<Layout>& inputs() const { return inputs_; }
+
+  // Row-major from offset 0, unless overwritten_input() says otherwise.
+  const std::vector<Layout>& outputs() const { return outputs_; }
+
+  // Whether an input or output has no elements. Such a problem is never tuned.
+  bool empty() const;
+
+  // For an in-place problem: the input whose buffer and layout the first output shares.
+  virtual std::optional<int> overwritten_input() const { return std::nullopt; }
+
+  // False if it has one fixed kernel, which is neither searched for nor verified at run time.
+  virtual bool tunable() const { return true; }
+
+  // The canonical message and text. Both read back as an equal problem (catalog/problems.h).
+  virtual v1::Problem ToProto() const = 0;
+  virtual std::string Text() const = 0;
+
+  // Its bucket, as KeyText writes it.
+  virtual std::string Key() const = 0;
+
+  virtual Cost cost() const = 0;
+
+  // Small, ragged problems of the same dtypes and kinds of layout, the most telling first.
+  // Whatever variant a routine picks for this problem, it must pick for some of these too: they
+  // are what the variant is verified on. Each takes a host a few milliseconds to check.
+  virtual std::vector<ProblemPtr> Miniatures() const = 0;
+
+  // A problem with about `share` of this one's work, on which kernels rank much the same.
+  virtual ProblemPtr CutDown(double share) const = 0;
+
+  // Takes time in proportion to the problem's bytes rather than its operations, since finalists
+  // are checked at full size.
+  virtual TestCase MakeTestCase(Pattern pattern, uint64_t seed) const = 0;
+
+ protected:
+  Problem(std::vector<Layout> inputs, std::vector<Layout> outputs)
+      : inputs_(std::move(inputs)), outputs_(std::move(outputs)) {}
+
+  // A message with the inputs filled in, for ToProto to add the operation to.
+  v1::Problem InputsProto() const;
+
+  // A cost with the bytes filled in: each distinct element, once.
+  Cost MemoryCost() const;
+
+ private:
+  std::vector<Layout> inputs_;
+  std::vector<Layout> outputs_;
+};
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_KERNELS_CORE_PROBLEM_H_

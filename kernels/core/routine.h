@@ -1,0 +1,107 @@
+// A family of kernels for one operation.
+#ifndef ROOFTUNE_KERNELS_CORE_ROUTINE_H_
+#define ROOFTUNE_KERNELS_CORE_ROUTINE_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "kernels/core/blueprint.h"
+#include "kernels/core/plan_builder.h"
+#include "kernels/core/problem.h"
+#include "rooftune/v1/plan.pb.h"
+
+namespace rooftune {
+
+// One dimension of a routine's search space.
+struct Parameter {
+  std::string name;
+  std::vector<int> values;  // In an order in which neighbours behave alike.
+};
+
+// Settings that a routine expects to do well, without measuring.
+struct Guess {
+  Settings settings;
+  // The share of the roofline that it expects. Guesses of all routines are ranked by this: the
+  // first serves until the key is tuned, and the search starts from the first few.
+  double efficiency = 0;
+};
+
+// Immutable and thread-safe. New routines derive from RoutineFor.
+class Routine {
+ public:
+  virtual ~Routine() = default;
+
+  const std::string& name() const { return name_; }
+  const std::vector<Parameter>& parameters() const { return parameters_; }
+
+  // Of its sources and the plan version. Records of another hash do not count as tuned.
+  const std::string& hash() const { return hash_; }
+
+  // Whether the problem is of this routine's operation. The methods below need that.
+  virtual bool Handles(const Problem& problem) const = 0;
+
+  // A few guesses, or none if the routine is not worth trying on this problem and device. It may
+  // still be forced there. Guesses that Prepare refuses are passed over.
+  virtual std::vector<Guess> Infer(const Problem& problem, const v1::DeviceInfo& device) const = 0;
+
+  // Every blueprint that Prepare accepts.
+  std::vector<v1::Blueprint> Blueprints(const Problem& problem, const v1::DeviceInfo& device) const;
+
+  // Fails with Unavailable or InvalidConfig (failure.h). `force_wide` asks for 64-bit addressing
+  // where 32 bits would do, so that a small problem can reach a huge one's variant.
+  absl::StatusOr<v1::LaunchPlan> Prepare(const Problem& problem, const v1::DeviceInfo& device,
+                                         const v1::Blueprint& blueprint,
+                                         bool force_wide = false) const;
+
+ protected:
+  // `sources` are all the embedded .cl files that its plans may use.
+  Routine(std::string name, const std::vector<std::string_view>& sources,
+          std::vector<Parameter> parameters);
+
+ private:
+  // Adds the launches, or fails as Prepare does. `settings` has a declared value for each
+  // parameter, the device has the problem's dtypes, and the outputs are not empty.
+  virtual absl::Status Plan(const Problem& problem, const Settings& settings,
+                            PlanBuilder& plan) const = 0;
+
+  absl::Status CheckSettings(const Settings& settings) const;
+
+  std::string name_;
+  std::string hash_;
+  std::vector<Parameter> parameters_;
+};
+
+// A routine for problems of class P.
+template <typename P>
+class RoutineFor : public Routine {
+ public:
+  bool Handles(const Problem& problem) const final {
+    return dynamic_cast<const P*>(&problem) != nullptr;
+  }
+
+  std::vector<Guess> Infer(const Problem& problem, const v1::DeviceInfo& device) const final {
+    return InferFor(static_cast<const P&>(problem), device);
+  }
+
+ protected:
+  using Routine::Routine;
+
+ private:
+  absl::Status Plan(const Problem& problem, const Settings& settings,
+                    PlanBuilder& plan) const final {
+    return PlanFor(static_cast<const P&>(problem), settings, plan);
+  }
+
+  virtual std::vector<Guess> InferFor(const P& problem, const v1::DeviceInfo& device) const = 0;
+  virtual absl::Status PlanFor(const P& problem, const Settings& settings,
+                               PlanBuilder& plan) const = 0;
+};
+
+using RoutinePtr = std::shared_ptr<const Routine>;
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_KERNELS_CORE_ROUTINE_H_

@@ -1,0 +1,46 @@
+#include <algorithm>
+
+#include "kernels/core/routine.h"
+#include "kernels/matmul/naive.cl.h"
+#include "kernels/matmul/operands.h"
+#include "kernels/matmul/routines.h"
+#include "kernels/tensor/arithmetic.h"
+
+namespace rooftune {
+namespace {
+
+class NaiveMatmul final : public RoutineFor<MatmulProblem> {
+ public:
+  NaiveMatmul() : RoutineFor("matmul_naive", {kMatmulNaiveCl}, {{"group_size", {1, 64, 256}}}) {}
+
+ private:
+  std::vector<Guess> InferFor(const MatmulProblem& /*problem*/,
+                              const v1::DeviceInfo& device) const override {
+    const int group_size = device.max_group_size() >= 64 ? 64 : 1;
+    return {{.settings = {{"group_size", group_size}}, .efficiency = 0.001}};
+  }
+
+  absl::Status PlanFor(const MatmulProblem& problem, const Settings& settings,
+                       PlanBuilder& plan) const override {
+    constexpr int64_t kGroupsPerUnit = 64;
+    const MatmulShape& shape = problem.shape();
+    const int group_size = settings.at("group_size");
+    const int64_t elements = problem.outputs()[0].elements();
+    plan.Launch({
+        .program = plan.AddProgram(kMatmulNaiveCl, MatmulDefines(problem, settings)),
+        .name = "matmul_naive",
+        .groups = std::min(CeilDiv(elements, group_size),
+                           kGroupsPerUnit * plan.device().identity().compute_units()),
+        .group_size = group_size,
+        .args = {Arg::Input(0), OperandArg(shape.a, shape.batch_shape), Arg::Input(1),
+                 OperandArg(shape.b, shape.batch_shape), Arg::Output(0), elements},
+    });
+    return absl::OkStatus();
+  }
+};
+
+}  // namespace
+
+RoutinePtr MakeNaiveMatmul() { return std::make_shared<NaiveMatmul>(); }
+
+}  // namespace rooftune

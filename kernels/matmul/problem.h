@@ -1,0 +1,91 @@
+// numpy.matmul, as a problem.
+#ifndef ROOFTUNE_KERNELS_MATMUL_PROBLEM_H_
+#define ROOFTUNE_KERNELS_MATMUL_PROBLEM_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "kernels/core/problem.h"
+#include "kernels/core/statement.h"
+
+namespace rooftune {
+
+// One operand as a batch of matrices. Both operands have an `outer` axis (m of the left, n of the
+// right) and a `depth` axis (k), so the same code can load either.
+struct MatmulOperand {
+  // Whether rows along that axis are contiguous. Both hold for a single element.
+  bool depth_major() const { return depth_stride == 1; }
+  bool outer_major() const { return outer_stride == 1; }
+
+  // The most elements, a power of two up to `limit`, that an aligned vector access can take along
+  // the contiguous axis (depth, if both are). 1 if neither is. The axis may leave a shorter tail.
+  int AlignedWidth(int limit) const;
+
+  int64_t outer = 1;
+  int64_t depth = 1;
+  // An axis of size 1 has stride 1 if the other axis does not, and else 0.
+  int64_t outer_stride = 0;
+  int64_t depth_stride = 0;
+  Dims batch_strides;  // One for each axis of MatmulShape::batch_shape; 0 where it is broadcast.
+  int64_t offset = 0;
+};
+
+// What a kernel sees: C[i] = A[i] x B[i] for each i of the batch, with C dense and row-major.
+// Vectors are promoted to matrices, batch axes are merged where the strides allow, and a batch
+// that shares one right operand is folded into m where the left one allows.
+struct MatmulShape {
+  int64_t m() const { return a.outer; }
+  int64_t n() const { return b.outer; }
+  int64_t k() const { return a.depth; }
+  int64_t batch() const { return Product(batch_shape); }
+
+  Dims batch_shape;  // Empty for a single product. At most kMaxRank - 2 axes.
+  MatmulOperand a;
+  MatmulOperand b;
+};
+
+class MatmulProblem final : public Problem {
+ public:
+  static absl::StatusOr<std::shared_ptr<const MatmulProblem>> Create(Layout lhs, Layout rhs,
+                                                                     const v1::Matmul& options);
+
+  // Reads "matmul DTYPE LHS RHS [out=DTYPE] [precision=MODE]".
+  static absl::StatusOr<v1::Problem> Parse(Statement& statement);
+
+  const MatmulShape& shape() const { return shape_; }
+  DType dtype() const { return inputs()[0].dtype; }
+  DType output_dtype() const { return outputs()[0].dtype; }
+  v1::Precision precision() const { return precision_; }
+
+  // f32 for f16 and bf16, and unsigned for integers, which wrap around.
+  DType accumulation_dtype() const;
+
+  v1::Problem ToProto() const override;
+  std::string Text() const override;
+  std::string Key() const override;
+  Cost cost() const override;
+  std::vector<ProblemPtr> Miniatures() const override;
+  ProblemPtr CutDown(double share) const override;
+  TestCase MakeTestCase(Pattern pattern, uint64_t seed) const override;
+
+ private:
+  MatmulProblem(std::vector<Layout> inputs, Layout output, MatmulShape shape,
+                v1::Precision precision);
+
+  // The same problem with other sizes. `batch` gives the size for each batch axis that has one.
+  ProblemPtr Resized(int64_t m, int64_t k, int64_t n,
+                     const std::function<int64_t(int64_t)>& batch) const;
+
+  MatmulShape shape_;
+  v1::Precision precision_;
+};
+
+// "strict", "tf32" or "split".
+std::string PrecisionName(v1::Precision precision);
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_KERNELS_MATMUL_PROBLEM_H_
