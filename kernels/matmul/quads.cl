@@ -1,0 +1,31 @@
+// Four neighbouring sums, and how they reach memory.
+#include "kernels/matmul/operands.cl"
+
+typedef VECTOR(VALUE(ACC), 4) acc4_t;
+typedef VECTOR(STORED(OUT), 4) out4_t;
+
+// Writes the first `count` of the four. `whole` promises that all fit, and that `to` is aligned.
+INLINE void store_partial_quad(global acc_t* to, acc4_t sums, index_t count, bool whole) {
+  if (whole) {
+    *(global acc4_t*)to = sums;
+    return;
+  }
+  to[0] = sums.x;
+  if (count > 1) to[1] = sums.y;
+  if (count > 2) to[2] = sums.z;
+  if (count > 3) to[3] = sums.w;
+}
+
+// The same, rounded to the output dtype.
+INLINE void store_output_quad(global out_t* to, acc4_t sums, index_t count, bool whole) {
+  const out4_t values =
+      (out4_t)(to_output(sums.x), to_output(sums.y), to_output(sums.z), to_output(sums.w));
+  if (whole) {
+    *(global out4_t*)to = values;
+    return;
+  }
+  to[0] = values.x;
+  if (count > 1) to[1] = values.y;
+  if (count > 2) to[2] = values.z;
+  if (count > 3) to[3] = values.w;
+}
