@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -82,6 +83,9 @@ class MatmulProblem final : public Problem {
   MatmulShape shape_;
   v1::Precision precision_;
 };
+
+// The operands with two axes each: a vector is a row on the left, and a column on the right.
+std::pair<Layout, Layout> PromoteVectors(Layout lhs, Layout rhs);
 
 // "strict", "tf32" or "split".
 std::string PrecisionName(v1::Precision precision);

@@ -1,6 +1,6 @@
 // Early returns for absl::Status and absl::StatusOr.
-#ifndef ROOFTUNE_KERNELS_TENSOR_STATUS_MACROS_H_
-#define ROOFTUNE_KERNELS_TENSOR_STATUS_MACROS_H_
+#ifndef ROOFTUNE_PROTO_STATUS_MACROS_H_
+#define ROOFTUNE_PROTO_STATUS_MACROS_H_
 
 #include <utility>
 
@@ -29,4 +29,4 @@
 #define RT_JOIN(a, b) RT_JOIN_EXPANDED(a, b)
 #define RT_JOIN_EXPANDED(a, b) a##b
 
-#endif  // ROOFTUNE_KERNELS_TENSOR_STATUS_MACROS_H_
+#endif  // ROOFTUNE_PROTO_STATUS_MACROS_H_

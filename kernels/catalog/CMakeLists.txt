@@ -1,0 +1,1 @@
+rooftune_library(catalog INSTALL DEPS rooftune_matmul)

@@ -1,0 +1,68 @@
+#include "kernels/catalog/catalog.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_format.h"
+#include "kernels/core/failure.h"
+#include "kernels/matmul/routines.h"
+
+namespace rooftune {
+
+const Catalog& Catalog::Standard() {
+  static const Catalog* const standard = [] {
+    std::vector<RoutinePtr> routines;
+    for (const std::vector<RoutinePtr>& operation : {MatmulRoutines()}) {
+      routines.insert(routines.end(), operation.begin(), operation.end());
+    }
+    return new Catalog(std::move(routines));
+  }();
+  return *standard;
+}
+
+const Routine* Catalog::Find(std::string_view name) const {
+  const auto found = std::ranges::find(routines_, name, &Routine::name);
+  return found == routines_.end() ? nullptr : found->get();
+}
+
+absl::StatusOr<v1::LaunchPlan> Catalog::Prepare(const Problem& problem,
+                                                const v1::DeviceInfo& device,
+                                                const v1::Blueprint& blueprint,
+                                                bool force_wide) const {
+  const Routine* const routine = Find(blueprint.routine());
+  if (routine == nullptr) {
+    return InvalidConfig(
+        absl::StrFormat("unknown routine \"%s\"", absl::CHexEscape(blueprint.routine())));
+  }
+  return routine->Prepare(problem, device, blueprint, force_wide);
+}
+
+std::vector<v1::Blueprint> Catalog::Infer(const Problem& problem,
+                                          const v1::DeviceInfo& device) const {
+  std::multimap<double, v1::Blueprint, std::greater<>> ranked;
+  for (const RoutinePtr& routine : routines_) {
+    if (!routine->Handles(problem)) continue;
+    for (const Guess& guess : routine->Infer(problem, device)) {
+      ranked.emplace(guess.efficiency, MakeBlueprint(routine->name(), guess.settings));
+    }
+  }
+  std::vector<v1::Blueprint> blueprints;
+  for (auto& [efficiency, blueprint] : ranked) {
+    blueprints.push_back(std::move(blueprint));
+  }
+  return blueprints;
+}
+
+absl::StatusOr<v1::LaunchPlan> Catalog::PrepareInferred(const Problem& problem,
+                                                        const v1::DeviceInfo& device) const {
+  absl::StatusOr<v1::LaunchPlan> plan = Unavailable("no routine computes " + problem.Text());
+  for (const v1::Blueprint& blueprint : Infer(problem, device)) {
+    plan = Prepare(problem, device, blueprint);
+    if (plan.ok()) break;
+  }
+  return plan;
+}
+
+}  // namespace rooftune

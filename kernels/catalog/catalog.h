@@ -1,0 +1,45 @@
+// The routines that exist.
+#ifndef ROOFTUNE_KERNELS_CATALOG_CATALOG_H_
+#define ROOFTUNE_KERNELS_CATALOG_CATALOG_H_
+
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "kernels/core/routine.h"
+
+namespace rooftune {
+
+// Immutable and thread-safe.
+class Catalog {
+ public:
+  explicit Catalog(std::vector<RoutinePtr> routines) : routines_(std::move(routines)) {}
+
+  // Every routine of every operation.
+  static const Catalog& Standard();
+
+  const std::vector<RoutinePtr>& routines() const { return routines_; }
+
+  // Null if no routine has this name.
+  const Routine* Find(std::string_view name) const;
+
+  // Routine::Prepare, by the blueprint's routine.
+  absl::StatusOr<v1::LaunchPlan> Prepare(const Problem& problem, const v1::DeviceInfo& device,
+                                         const v1::Blueprint& blueprint,
+                                         bool force_wide = false) const;
+
+  // All routines' guesses, the most promising first. Prepare may refuse some.
+  std::vector<v1::Blueprint> Infer(const Problem& problem, const v1::DeviceInfo& device) const;
+
+  // The plan of the first guess that Prepare accepts, or else the last one's refusal.
+  absl::StatusOr<v1::LaunchPlan> PrepareInferred(const Problem& problem,
+                                                 const v1::DeviceInfo& device) const;
+
+ private:
+  std::vector<RoutinePtr> routines_;
+};
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_KERNELS_CATALOG_CATALOG_H_

@@ -1,0 +1,28 @@
+// Problems of every operation, from messages and from text.
+#ifndef ROOFTUNE_KERNELS_CATALOG_PROBLEMS_H_
+#define ROOFTUNE_KERNELS_CATALOG_PROBLEMS_H_
+
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "kernels/core/problem.h"
+
+namespace rooftune {
+
+absl::StatusOr<ProblemPtr> ProblemFromProto(const v1::Problem& proto);
+
+// Reads a problem such as "matmul f32 512x64 512x64.T", in any letter case.
+absl::StatusOr<ProblemPtr> ParseProblem(std::string_view text);
+
+struct WorkloadLine {
+  int number = 0;  // From 1.
+  absl::StatusOr<ProblemPtr> problem;
+};
+
+// Reads a UTF-8 file of one problem a line, with `#` comments.
+std::vector<WorkloadLine> ParseWorkload(std::string_view text);
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_KERNELS_CATALOG_PROBLEMS_H_

@@ -1,0 +1,98 @@
+#include "kernels/core/routine.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "kernels/core/failure.h"
+#include "kernels/core/hash.h"
+#include "proto/status_macros.h"
+
+namespace rooftune {
+namespace {
+
+bool AnyLayout(const Problem& problem, bool (*predicate)(const Layout&)) {
+  return std::ranges::any_of(problem.inputs(), predicate) ||
+         std::ranges::any_of(problem.outputs(), predicate);
+}
+
+bool IsHuge(const Layout& layout) {
+  return std::max(layout.elements(), layout.buffer_bytes() / SizeOf(layout.dtype)) >
+         PlanBuilder::kNarrowLimit;
+}
+
+}  // namespace
+
+Routine::Routine(std::string name, const std::vector<std::string_view>& sources,
+                 std::vector<Parameter> parameters)
+    : name_(std::move(name)),
+      hash_(HashOf({HashOf(sources), std::to_string(kPlanVersion)})),
+      parameters_(std::move(parameters)) {}
+
+std::vector<v1::Blueprint> Routine::Blueprints(const Problem& problem,
+                                               const v1::DeviceInfo& device) const {
+  size_t combinations = 1;
+  for (const Parameter& parameter : parameters_) {
+    combinations *= parameter.values.size();
+  }
+  std::vector<v1::Blueprint> blueprints;
+  for (size_t number = 0; number < combinations; number++) {
+    Settings settings;
+    size_t digits = number;
+    for (const auto& [name, values] : parameters_) {
+      settings[name] = values[digits % values.size()];
+      digits /= values.size();
+    }
+    v1::Blueprint blueprint = MakeBlueprint(name_, settings);
+    if (Prepare(problem, device, blueprint).ok()) blueprints.push_back(std::move(blueprint));
+  }
+  return blueprints;
+}
+
+absl::Status Routine::CheckSettings(const Settings& settings) const {
+  for (const auto& [name, value] : settings) {
+    const auto parameter = std::ranges::find(parameters_, name, &Parameter::name);
+    if (parameter == parameters_.end()) {
+      return InvalidConfig(
+          absl::StrFormat("%s has no parameter \"%s\"", name_, absl::CHexEscape(name)));
+    }
+    if (std::ranges::find(parameter->values, value) == parameter->values.end()) {
+      return InvalidConfig(absl::StrFormat("%s of %s must be one of %s, not %d", name, name_,
+                                           absl::StrJoin(parameter->values, ", "), value));
+    }
+  }
+  for (const Parameter& parameter : parameters_) {
+    if (!settings.contains(parameter.name)) {
+      return InvalidConfig(absl::StrFormat("%s needs a value for %s", name_, parameter.name));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::LaunchPlan> Routine::Prepare(const Problem& problem,
+                                                const v1::DeviceInfo& device,
+                                                const v1::Blueprint& blueprint,
+                                                bool force_wide) const {
+  const Settings settings = SettingsOf(blueprint);
+  RT_RETURN_IF_ERROR(CheckSettings(settings));
+  if (!Handles(problem)) {
+    return InvalidConfig(absl::StrFormat("%s cannot compute %s", name_, problem.Text()));
+  }
+  if (!device.has_f64() &&
+      AnyLayout(problem, [](const Layout& layout) { return layout.dtype == kF64; })) {
+    return Unavailable(absl::StrFormat("%s has no f64 arithmetic", device.identity().model()));
+  }
+
+  PlanBuilder builder(device);
+  if (!std::ranges::all_of(problem.outputs(), &Layout::empty)) {
+    RT_RETURN_IF_ERROR(Plan(problem, settings, builder));
+  }
+  RT_ASSIGN_OR_RETURN(v1::LaunchPlan plan, builder.Build(force_wide || AnyLayout(problem, IsHuge)));
+  *plan.mutable_problem() = problem.ToProto();
+  *plan.mutable_blueprint() = blueprint;
+  return plan;
+}
+
+}  // namespace rooftune

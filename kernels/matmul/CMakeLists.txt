@@ -1,0 +1,1 @@
+rooftune_library(matmul INSTALL DEPS rooftune_core)

@@ -1,0 +1,1 @@
+rooftune_library(probe DEPS rooftune_core)

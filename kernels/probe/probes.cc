@@ -1,0 +1,127 @@
+#include "kernels/probe/probes.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "kernels/core/plan_builder.h"
+#include "kernels/probe/probes.cl.h"
+
+namespace rooftune {
+namespace {
+
+constexpr int64_t kMebibyte = 1 << 20;
+constexpr int kChains = 12;
+
+// How work is spread: a CPU runs one work-item a group, on wide vectors.
+struct Spread {
+  explicit Spread(const v1::DeviceInfo& device)
+      : cpu(device.kind() == v1::DEVICE_KIND_CPU),
+        group_size(cpu ? 1 : std::min(256, device.max_group_size())) {}
+
+  bool cpu;
+  int group_size;
+};
+
+// A plan, and the operations that it does.
+std::pair<v1::LaunchPlan, double> ArithmeticPlan(const v1::DeviceInfo& device, DType dtype) {
+  const Spread spread(device);
+  const int width = spread.cpu ? std::clamp(device.simd_bytes() / SizeOf(dtype), 1, 16) : 1;
+  const int64_t groups = int64_t{device.identity().compute_units()} * 16;
+  const int64_t steps = spread.cpu ? 16384 : 1024;
+  const int64_t lanes = groups * spread.group_size * width;
+
+  PlanBuilder plan(device);
+  plan.Launch({
+      .program = plan.AddProgram(kProbeProbesCl, Defines({{"width", width},
+                                                          {"chains", kChains},
+                                                          {"group_size", spread.group_size}})
+                                                     .SetDType("ARITHMETIC", dtype)),
+      .name = "probe_arithmetic",
+      .groups = groups,
+      .group_size = spread.group_size,
+      .args = {plan.AddScratch(dtype, lanes), steps, int64_t{1}},
+  });
+  return {*plan.Build(/*wide=*/false), 2.0 * kChains * static_cast<double>(lanes * steps)};
+}
+
+// `peaks` are the kinds of arithmetic that portable routines do in `dtype`.
+Probe ArithmeticProbe(const v1::DeviceInfo& device, DType dtype, std::vector<std::string> peaks) {
+  auto [plan, operations] = ArithmeticPlan(device, dtype);
+  return {std::move(plan), [operations = operations, peaks = std::move(peaks)](
+                               double seconds, v1::Roofline& roofline) {
+            for (const std::string& peak : peaks) {
+              (*roofline.mutable_peaks())[peak] = operations / seconds;
+            }
+          }};
+}
+
+int AddMemoryProgram(PlanBuilder& plan, int streams) {
+  const Spread spread(plan.device());
+  return plan.AddProgram(kProbeProbesCl, Defines({{"width", spread.cpu ? 16 : 4},
+                                                  {"streams", streams},
+                                                  {"group_size", spread.group_size}}));
+}
+
+Probe MemoryProbe(const v1::DeviceInfo& device, int64_t working_set, int streams, bool copy) {
+  const Spread spread(device);
+  const int64_t steps = spread.cpu ? 4096 / streams : 1;
+  const int64_t block_bytes = steps * streams * spread.group_size * (spread.cpu ? 64 : 16);
+  const int64_t buffer_bytes = copy ? working_set / 2 : working_set;
+  const int64_t traffic = std::max(working_set, (spread.cpu ? 128 : 2048) * kMebibyte);
+
+  PlanBuilder plan(device);
+  plan.Launch({
+      .program = AddMemoryProgram(plan, streams),
+      .name = copy ? "probe_copy" : "probe_read",
+      .groups = traffic / working_set * buffer_bytes / block_bytes,
+      .group_size = spread.group_size,
+      .args = {plan.AddScratch(kU8, buffer_bytes), plan.AddScratch(kU8, copy ? buffer_bytes : 64),
+               buffer_bytes / block_bytes, steps},
+  });
+  return {*plan.Build(/*wide=*/false), [=](double seconds, v1::Roofline& roofline) {
+            v1::Bandwidth& bandwidth = *roofline.add_bandwidths();
+            bandwidth.set_working_set_bytes(working_set);
+            const double rate = static_cast<double>(traffic) / seconds;
+            copy ? bandwidth.set_copy_bytes_per_second(rate)
+                 : bandwidth.set_read_bytes_per_second(rate);
+          }};
+}
+
+Probe LaunchProbe(const v1::DeviceInfo& device, int streams) {
+  PlanBuilder plan(device);
+  plan.Launch({.program = AddMemoryProgram(plan, streams),
+               .name = "probe_launch",
+               .group_size = Spread(device).group_size});
+  return {*plan.Build(/*wide=*/false),
+          [](double seconds, v1::Roofline& roofline) { roofline.set_launch_seconds(seconds); }};
+}
+
+}  // namespace
+
+std::vector<Probe> RooflineProbes(const v1::DeviceInfo& device) {
+  std::vector<Probe> probes;
+  probes.push_back(ArithmeticProbe(device, kF32, {"f32", "f16", "bf16", "tf32", "split"}));
+  if (device.has_f64()) probes.push_back(ArithmeticProbe(device, kF64, {"f64"}));
+  probes.push_back(ArithmeticProbe(device, kU32, {"i32"}));
+
+  const bool cpu = Spread(device).cpu;
+  const std::vector<int> stream_counts = cpu ? std::vector{4} : std::vector{1, 4};
+  const int64_t largest = std::min(device.max_buffer_bytes(), device.memory_bytes() / 4);
+  for (const int64_t mebibytes : {1, 16, 64, 256, 1024}) {
+    if (mebibytes * kMebibyte > largest || (cpu && mebibytes > 256)) break;
+    for (const int streams : stream_counts) {
+      for (const bool copy : {false, true}) {
+        probes.push_back(MemoryProbe(device, mebibytes * kMebibyte, streams, copy));
+      }
+    }
+  }
+  probes.push_back(LaunchProbe(device, stream_counts.back()));
+  return probes;
+}
+
+v1::LaunchPlan CalibrationPlan(const v1::DeviceInfo& device) {
+  return ArithmeticPlan(device, kF32).first;
+}
+
+}  // namespace rooftune

@@ -1,0 +1,114 @@
+// OpenCL's contexts, buffers and queues. Each class is a cheap, shared handle, and thread-safe.
+#ifndef ROOFTUNE_KERNELS_RUNTIME_CONTEXT_H_
+#define ROOFTUNE_KERNELS_RUNTIME_CONTEXT_H_
+
+#include <CL/cl.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "absl/status/statusor.h"
+#include "rooftune/v1/plan.pb.h"
+
+namespace rooftune {
+
+// Device memory. A default one is empty.
+class Buffer {
+ public:
+  cl_mem get() const { return memory_.get(); }
+  int64_t bytes() const { return bytes_; }
+
+  // A part as a buffer of its own. `offset` must be a multiple of 4096.
+  absl::StatusOr<Buffer> Part(int64_t offset, int64_t bytes) const;
+
+ private:
+  friend class Context;
+  std::shared_ptr<_cl_mem> memory_;
+  int64_t bytes_ = 0;
+};
+
+// A context on one device.
+class Context {
+ public:
+  static absl::StatusOr<Context> Create(cl_device_id device);
+
+  // Shares the caller's own context.
+  static Context Adopt(cl_context context, cl_device_id device);
+
+  cl_context get() const { return context_.get(); }
+  cl_device_id device() const { return device_; }
+  const v1::DeviceInfo& info() const { return *info_; }
+
+  // Its contents are undefined. A driver may put off finding the memory until its first use.
+  absl::StatusOr<Buffer> Allocate(int64_t bytes, cl_mem_flags flags = CL_MEM_READ_WRITE) const;
+
+ private:
+  Context(cl_context owned, cl_device_id device);
+
+  std::shared_ptr<_cl_context> context_;
+  cl_device_id device_;
+  std::shared_ptr<const v1::DeviceInfo> info_;
+};
+
+// The end of a command.
+class Event {
+ public:
+  // A default one has ended.
+  Event() = default;
+  explicit Event(cl_event owned) : event_(owned, clReleaseEvent) {}
+
+  absl::Status Wait() const;
+  bool Ended() const;
+
+  // From this command's start to the end of `last`, on the device's clock. Both must have ended,
+  // on a queue with profiling.
+  absl::StatusOr<double> SecondsUntil(const Event& last) const;
+
+ private:
+  std::shared_ptr<_cl_event> event_;
+};
+
+// An in-order queue. Only Write, Read and Finish wait for the device.
+class Queue {
+ public:
+  static absl::StatusOr<Queue> Create(const Context& context, bool profiling = false);
+
+  // Shares the caller's own queue, which must be in-order.
+  static Queue Adopt(cl_command_queue queue);
+
+  cl_command_queue get() const { return queue_.get(); }
+
+  absl::Status Write(const Buffer& to, int64_t offset, std::span<const std::byte> from) const;
+  absl::Status Read(const Buffer& from, int64_t offset, std::span<std::byte> to) const;
+
+  // The host's memory must stay as it is until the event has ended.
+  absl::StatusOr<Event> StartWrite(const Buffer& to, int64_t offset,
+                                   std::span<const std::byte> from) const;
+  absl::StatusOr<Event> StartRead(const Buffer& from, int64_t offset, std::span<std::byte> to) const;
+
+  absl::Status Fill(const Buffer& buffer, int64_t offset, int64_t bytes, std::byte value) const;
+  absl::Status Copy(const Buffer& from, int64_t from_offset, const Buffer& to, int64_t to_offset,
+                    int64_t bytes) const;
+
+  // Host memory that the device can reach directly. It is freed with the last pointer to it.
+  absl::StatusOr<std::shared_ptr<std::byte>> AllocatePinned(const Context& context,
+                                                            int64_t bytes) const;
+
+  // Sends the commands so far to the device, and gives the end of the last.
+  absl::StatusOr<Event> Mark() const;
+  absl::Status Finish() const;
+
+ private:
+  explicit Queue(cl_command_queue owned) : queue_(owned, clReleaseCommandQueue) {}
+
+  // Takes the event of a command that returned `code`, and sends the command to the device.
+  absl::StatusOr<Event> Submit(cl_int code, cl_event event, const char* call) const;
+
+  std::shared_ptr<_cl_command_queue> queue_;
+};
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_KERNELS_RUNTIME_CONTEXT_H_

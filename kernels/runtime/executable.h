@@ -1,0 +1,67 @@
+// A plan that is ready to run.
+#ifndef ROOFTUNE_KERNELS_RUNTIME_EXECUTABLE_H_
+#define ROOFTUNE_KERNELS_RUNTIME_EXECUTABLE_H_
+
+#include <CL/cl.h>
+
+#include <memory>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "kernels/runtime/context.h"
+#include "kernels/runtime/programs.h"
+#include "rooftune/v1/plan.pb.h"
+
+namespace rooftune {
+
+// The buffers of one run, each as large as the plan's layouts and scratch sizes say.
+struct Bindings {
+  using List = absl::InlinedVector<cl_mem, 4>;
+  List inputs;
+  List outputs;
+  List scratch;
+  cl_mem error_word = nullptr;  // Four bytes, which the caller clears and checks.
+};
+
+// The first and last launch of some runs, for timing them on the device's clock.
+struct LaunchEvents {
+  bool want_first = false;  // Enqueue clears this once it has set `first`.
+  bool want_last = false;
+  Event first;
+  Event last;
+};
+
+// Thread-safe.
+class Executable {
+ public:
+  // Refuses a plan of another version or for another kind of device.
+  static absl::StatusOr<std::shared_ptr<const Executable>> Load(Programs& programs,
+                                                                v1::LaunchPlan plan);
+
+  // Without the programs' text.
+  const v1::LaunchPlan& plan() const { return plan_; }
+
+  bool uses_error_word() const { return uses_error_word_; }
+
+  // Does not wait for the device.
+  absl::Status Enqueue(const Queue& queue, const Bindings& bindings,
+                       LaunchEvents* events = nullptr) const;
+
+ private:
+  Executable() = default;
+
+  v1::LaunchPlan plan_;
+  bool uses_error_word_ = false;
+
+  mutable absl::Mutex mutex_;  // A kernel holds its arguments from their setting to its launch.
+  std::vector<std::shared_ptr<_cl_kernel>> kernels_;  // One for each launch.
+};
+
+// Waits for the queue, and fails with HANG if a kernel has set the word.
+absl::Status CheckErrorWord(const Queue& queue, const Buffer& error_word);
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_KERNELS_RUNTIME_EXECUTABLE_H_

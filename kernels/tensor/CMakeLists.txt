@@ -1,0 +1,1 @@
+rooftune_library(tensor INSTALL DEPS rooftune_proto absl::inlined_vector)

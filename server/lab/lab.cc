@@ -1,0 +1,67 @@
+#include "server/lab/lab.h"
+
+#include <algorithm>
+
+#include "proto/status_macros.h"
+
+namespace rooftune {
+namespace {
+
+constexpr int64_t kStagingBytes = 8 << 20;
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Lab>> Lab::Create(cl_device_id device, const Catalog& catalog,
+                                                 BinaryStore* store, TakeTurn take_turn) {
+  RT_ASSIGN_OR_RETURN(const Context context, Context::Create(device));
+  RT_ASSIGN_OR_RETURN(Queue queue, Queue::Create(context, /*profiling=*/true));
+  return std::unique_ptr<Lab>(new Lab(catalog, context, store, std::move(queue), std::move(take_turn)));
+}
+
+absl::Status Lab::Prepare() {
+  if (staging_ != nullptr) return absl::OkStatus();
+  RT_ASSIGN_OR_RETURN(error_word_, context().Allocate(sizeof(uint32_t)));
+  RT_ASSIGN_OR_RETURN(staging_, queue_.AllocatePinned(context(), kStagingBytes));
+  return absl::OkStatus();
+}
+
+absl::Status Lab::InTurn(const std::function<absl::Status()>& work, double bound_seconds) {
+  RT_RETURN_IF_ERROR(Prepare());
+  const auto turn = [&] {
+    absl::Status status = work();
+    if (std::exchange(error_word_in_use_, false)) status.Update(CheckErrorWord(queue_, error_word_));
+    status.Update(queue_.Finish());
+    return status;
+  };
+  return take_turn_ ? take_turn_(bound_seconds, turn) : turn();
+}
+
+absl::Status Lab::Enqueue(const Executable& executable, Bindings bindings, LaunchEvents* events) {
+  if (executable.uses_error_word() && !std::exchange(error_word_in_use_, true)) {
+    RT_RETURN_IF_ERROR(queue_.Fill(error_word_, 0, error_word_.bytes(), std::byte{0}));
+  }
+  bindings.error_word = error_word_.get();
+  return executable.Enqueue(queue_, bindings, events);
+}
+
+absl::Status Lab::Upload(std::span<const std::byte> from, const Buffer& to) {
+  for (int64_t at = 0; at < std::ssize(from); at += kStagingBytes) {
+    const auto chunk = from.subspan(at, std::min(kStagingBytes, std::ssize(from) - at));
+    RT_RETURN_IF_ERROR(InTurn([&] {
+      std::ranges::copy(chunk, staging_.get());
+      return queue_.Write(to, at, {staging_.get(), chunk.size()});
+    }));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Lab::Download(const Buffer& from, std::span<std::byte> to) {
+  for (int64_t at = 0; at < std::ssize(to); at += kStagingBytes) {
+    const auto chunk = to.subspan(at, std::min(kStagingBytes, std::ssize(to) - at));
+    RT_RETURN_IF_ERROR(InTurn([&] { return queue_.Read(from, at, {staging_.get(), chunk.size()}); }));
+    std::copy_n(staging_.get(), chunk.size(), chunk.begin());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace rooftune

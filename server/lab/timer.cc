@@ -1,0 +1,187 @@
+#include "server/lab/timer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "kernels/core/failure.h"
+#include "kernels/probe/probes.h"
+#include "kernels/probe/roofline.h"
+#include "proto/status_macros.h"
+
+namespace rooftune {
+namespace {
+
+constexpr double kSampleSeconds = 2e-3;
+constexpr double kMaxRunsPerSample = 200;
+constexpr int kMaxWarmUps = 4;
+constexpr double kSettled = 1.03;  // Warm once a sample is less than this much faster than the last.
+
+// A timing takes samples until it has `most`, or `least` and has spent `seconds` on them.
+struct Effort {
+  bool Enough(size_t samples, double spent) const {
+    return samples >= most || (samples >= least && spent >= seconds);
+  }
+  size_t least;
+  size_t most;
+  double seconds;
+};
+constexpr Effort kScreening = {2, 5, 0.05};
+constexpr Effort kRacing = {3, 15, 0.25};
+
+double Median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[(values.size() - 1) / 2];
+}
+
+v1::Measurement Summarize(std::vector<double> samples) {
+  v1::Measurement measurement;
+  measurement.set_seconds(Median(samples));
+  for (double& sample : samples) {
+    sample = std::abs(sample / measurement.seconds() - 1);
+  }
+  measurement.set_spread(Median(std::move(samples)));
+  return measurement;
+}
+
+}  // namespace
+
+// One plan and its samples.
+class Timer::Runner {
+ public:
+  static absl::StatusOr<Runner> Create(Lab& lab, RotatingOperands& operands,
+                                       const v1::LaunchPlan& plan, double bound_seconds = 0) {
+    RT_ASSIGN_OR_RETURN(auto executable, Executable::Load(lab.programs(), plan));
+    RT_RETURN_IF_ERROR(operands.Fit(lab, plan));
+    return Runner(lab, operands, std::move(executable), bound_seconds);
+  }
+
+  const std::vector<double>& samples() const { return samples_; }
+  double spent() const { return spent_; }
+
+  // Adds a sample, and sizes the next one by it.
+  absl::Status Sample() {
+    LaunchEvents events{.want_first = true};
+    RT_RETURN_IF_ERROR(lab_.InTurn(
+        [&] {
+          for (int run = 1; run <= runs_; run++) {
+            events.want_last = run == runs_;
+            RT_RETURN_IF_ERROR(lab_.Enqueue(*executable_, operands_.Next(), &events));
+          }
+          return absl::OkStatus();
+        },
+        bound_seconds_));
+    RT_ASSIGN_OR_RETURN(const double seconds, events.first.SecondsUntil(events.last));
+    spent_ += seconds;
+    samples_.push_back(std::max(seconds, 1e-9) / runs_);
+    runs_ = static_cast<int>(std::clamp(kSampleSeconds / samples_.back(), 1.0, kMaxRunsPerSample));
+    return absl::OkStatus();
+  }
+
+  // Leaves one sample: the first that is trusted, or one that is far over the cutoff.
+  absl::Status WarmUp(double cutoff_seconds) {
+    for (int taken = 1; taken <= kMaxWarmUps; taken++) {
+      RT_RETURN_IF_ERROR(Sample());
+      const double last = samples_.back();
+      const bool hopeless = cutoff_seconds > 0 && last > 2 * cutoff_seconds + kSampleSeconds;
+      if (hopeless || (taken > 1 && samples_[taken - 2] < last * kSettled)) break;
+    }
+    samples_ = {samples_.back()};
+    return absl::OkStatus();
+  }
+
+  absl::Status Screen(double cutoff_seconds) {
+    RT_RETURN_IF_ERROR(WarmUp(cutoff_seconds));
+    while (!kScreening.Enough(samples_.size(), spent_) &&
+           (cutoff_seconds == 0 || std::ranges::min(samples_) <= cutoff_seconds)) {
+      RT_RETURN_IF_ERROR(Sample());
+    }
+    return absl::OkStatus();
+  }
+
+  void Forget() { samples_.clear(); }
+
+ private:
+  Runner(Lab& lab, RotatingOperands& operands, std::shared_ptr<const Executable> executable,
+         double bound_seconds)
+      : lab_(lab),
+        operands_(operands),
+        executable_(std::move(executable)),
+        bound_seconds_(bound_seconds) {}
+
+  Lab& lab_;
+  RotatingOperands& operands_;
+  std::shared_ptr<const Executable> executable_;
+  double bound_seconds_;
+  int runs_ = 1;
+  double spent_ = 0;
+  std::vector<double> samples_;
+};
+
+absl::Status Timer::Hold(const Problem& problem) {
+  if (operands_ && held_problem_ == problem.Text()) return absl::OkStatus();
+  Release();
+  RT_ASSIGN_OR_RETURN(operands_, RotatingOperands::Create(lab_, problem));
+  held_problem_ = problem.Text();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Measurement> Timer::Time(const Problem& problem, const v1::LaunchPlan& plan,
+                                            double cutoff_seconds, double bound_seconds) {
+  RT_RETURN_IF_ERROR(Hold(problem));
+  RT_ASSIGN_OR_RETURN(Runner runner, Runner::Create(lab_, *operands_, plan, bound_seconds));
+  RT_RETURN_IF_ERROR(runner.Screen(cutoff_seconds));
+  return Summarize(runner.samples());
+}
+
+absl::StatusOr<std::vector<v1::Measurement>> Timer::Race(const Problem& problem,
+                                                         const std::vector<v1::LaunchPlan>& plans,
+                                                         double bound_seconds) {
+  RT_RETURN_IF_ERROR(Hold(problem));
+  std::vector<Runner> runners;
+  for (const v1::LaunchPlan& plan : plans) {
+    RT_ASSIGN_OR_RETURN(Runner runner, Runner::Create(lab_, *operands_, plan, bound_seconds));
+    RT_RETURN_IF_ERROR(runner.Sample());
+    runner.Forget();
+    runners.push_back(std::move(runner));
+  }
+  // Each round starts with another plan, since a run also pays for the heat of the one before.
+  for (size_t round = 0; !kRacing.Enough(round, runners.front().spent()); round++) {
+    for (size_t i = 0; i < runners.size(); i++) {
+      RT_RETURN_IF_ERROR(runners[(round + i) % runners.size()].Sample());
+    }
+  }
+  std::vector<v1::Measurement> measurements;
+  measurements.reserve(runners.size());
+  for (const Runner& runner : runners) {
+    measurements.push_back(Summarize(runner.samples()));
+  }
+  return measurements;
+}
+
+absl::StatusOr<v1::Roofline> Timer::MeasureRoofline() {
+  Release();
+  RotatingOperands operands;
+  v1::Roofline roofline;
+  for (const Probe& probe : RooflineProbes(lab_.device())) {
+    absl::StatusOr<Runner> runner = Runner::Create(lab_, operands, probe.plan);
+    const absl::Status status = runner.ok() ? runner->Screen(0) : runner.status();
+    const v1::FailureKind kind = FailureKindOf(status);
+    if (kind == v1::FAILURE_KIND_UNAVAILABLE || kind == v1::FAILURE_KIND_COMPILE) continue;
+    RT_RETURN_IF_ERROR(status);
+    v1::Roofline seen;
+    probe.record(std::ranges::min(runner->samples()), seen);
+    MergeRoofline(seen, roofline);
+  }
+  return roofline;
+}
+
+absl::StatusOr<double> Timer::Calibrate() {
+  RT_ASSIGN_OR_RETURN(Runner runner,
+                      Runner::Create(lab_, calibration_operands_, CalibrationPlan(lab_.device())));
+  RT_RETURN_IF_ERROR(runner.Sample());
+  RT_RETURN_IF_ERROR(runner.Sample());
+  return runner.samples().back();
+}
+
+}  // namespace rooftune

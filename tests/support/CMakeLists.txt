@@ -1,0 +1,1 @@
+rooftune_library(test_support DEPS rooftune_lab GTest::gmock)
