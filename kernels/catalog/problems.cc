@@ -57,9 +57,9 @@ absl::StatusOr<ProblemPtr> ParseProblem(std::string_view text) {
 std::vector<WorkloadLine> ParseWorkload(std::string_view text) {
   constexpr char kByteOrderMark[] = "\xef\xbb\xbf";
   constexpr char kNoBreakSpace[] = "\xc2\xa0";
-  const std::string clean =
-      absl::StrReplaceAll({text.data(), text.size()},
-                          {{kByteOrderMark, ""}, {kNoBreakSpace, " "}, {"\r\n", "\n"}, {"\r", "\n"}});
+  const std::string clean = absl::StrReplaceAll(
+      {text.data(), text.size()},
+      {{kByteOrderMark, ""}, {kNoBreakSpace, " "}, {"\r\n", "\n"}, {"\r", "\n"}});
   std::vector<WorkloadLine> lines;
   int number = 0;
   for (absl::string_view line : absl::StrSplit(clean, '\n')) {

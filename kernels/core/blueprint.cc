@@ -38,7 +38,8 @@ absl::StatusOr<v1::Blueprint> ParseBlueprint(std::string_view text) {
         absl::StrFormat("\"%s\" is no kernel id: write routine(name=value,...)",
                         absl::CHexEscape(std::string(text.substr(0, 256)))));
   };
-  std::pair<std::string, absl::string_view> parts = absl::StrSplit(compact, absl::MaxSplits('(', 1));
+  std::pair<std::string, absl::string_view> parts =
+      absl::StrSplit(compact, absl::MaxSplits('(', 1));
   auto& [routine, parameters] = parts;
   if (routine.empty()) return malformed();
   if (routine != compact && !absl::ConsumeSuffix(&parameters, ")")) return malformed();

@@ -24,7 +24,8 @@ std::vector<std::string> Words(std::string_view text) {
   for (const absl::string_view piece :
        absl::StrSplit(lower, absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty())) {
     const auto joins = [](char c) { return c == '=' || c == ','; };
-    if (words.empty() || !(joins(words.back().back()) || joins(piece.front()))) words.emplace_back();
+    if (words.empty() || !(joins(words.back().back()) || joins(piece.front())))
+      words.emplace_back();
     words.back().append(piece.data(), piece.size());
   }
   return words;

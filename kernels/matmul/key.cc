@@ -21,7 +21,9 @@ MatmulAutotuneKey::Operand DescribeOperand(const Layout& layout) {
   const auto along = [&](Order order, int axis) {
     return MatmulAutotuneKey::Operand{order, layout.AlignedWidth(axis, vector) == vector};
   };
-  const auto contiguous = [&](int axis) { return layout.shape[axis] > 1 && layout.strides[axis] == 1; };
+  const auto contiguous = [&](int axis) {
+    return layout.shape[axis] > 1 && layout.strides[axis] == 1;
+  };
   if (contiguous(columns)) return along(Order::kRowMajor, columns);
   if (contiguous(rows)) return along(Order::kColumnMajor, rows);
   return {Order::kOther, false};

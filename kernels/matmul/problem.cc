@@ -40,7 +40,8 @@ absl::StatusOr<DType> ValidateMatmulDTypes(DType lhs, DType rhs, const v1::Matmu
     return BadMatmul("precision %s is for f32 operands, not %s", PrecisionName(options.precision()),
                      DTypeName(lhs));
   }
-  const DType output = options.output_dtype() == v1::DTYPE_UNSPECIFIED ? lhs : options.output_dtype();
+  const DType output =
+      options.output_dtype() == v1::DTYPE_UNSPECIFIED ? lhs : options.output_dtype();
   RT_RETURN_IF_ERROR(ValidateDType(output));
   if (output != lhs && !(IsHalf(lhs) && output == kF32)) {
     return BadMatmul("a matmul of %s cannot give %s: only f16 and bf16 may ask for f32",
@@ -56,7 +57,8 @@ Layout BatchAxes(const Layout& matrices) {
   return batch;
 }
 
-MatmulOperand MakeOperand(const Layout& matrices, int outer_axis, int depth_axis, Dims batch_strides) {
+MatmulOperand MakeOperand(const Layout& matrices, int outer_axis, int depth_axis,
+                          Dims batch_strides) {
   return {matrices.shape[outer_axis],   matrices.shape[depth_axis], matrices.strides[outer_axis],
           matrices.strides[depth_axis], std::move(batch_strides),   matrices.offset};
 }
@@ -132,7 +134,8 @@ MatmulProblem::MatmulProblem(std::vector<Layout> inputs, Layout output, MatmulSh
 
 absl::StatusOr<std::shared_ptr<const MatmulProblem>> MatmulProblem::Create(
     Layout lhs, Layout rhs, const v1::Matmul& options) {
-  RT_ASSIGN_OR_RETURN(const DType output_dtype, ValidateMatmulDTypes(lhs.dtype, rhs.dtype, options));
+  RT_ASSIGN_OR_RETURN(const DType output_dtype,
+                      ValidateMatmulDTypes(lhs.dtype, rhs.dtype, options));
   const auto mismatch = [&](const std::string& cause) {
     return BadMatmul("cannot multiply %s by %s: %s", ShapeText(lhs.shape), ShapeText(rhs.shape),
                      cause);
@@ -185,8 +188,8 @@ v1::Problem MatmulProblem::ToProto() const {
 }
 
 std::string MatmulProblem::Text() const {
-  std::string text =
-      absl::StrFormat("matmul %s %s %s", DTypeName(dtype()), inputs()[0].Text(), inputs()[1].Text());
+  std::string text = absl::StrFormat("matmul %s %s %s", DTypeName(dtype()), inputs()[0].Text(),
+                                     inputs()[1].Text());
   if (output_dtype() != dtype()) absl::StrAppend(&text, " out=", DTypeName(output_dtype()));
   if (precision_ != v1::PRECISION_STRICT) {
     absl::StrAppend(&text, " precision=", PrecisionName(precision_));

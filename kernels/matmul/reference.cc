@@ -225,8 +225,8 @@ TestCase MakeMatmulTestCase(const MatmulProblem& problem, Pattern pattern, uint6
   };
   const VectorPool a = pool_of(lhs, 0);
   const VectorPool b = pool_of(rhs, 1);
-  auto table = std::make_shared<const ProductTable>(problem, pattern, a, b, lhs.shape[lhs.rank() - 2],
-                                                    rhs.shape[rhs.rank() - 2]);
+  auto table = std::make_shared<const ProductTable>(
+      problem, pattern, a, b, lhs.shape[lhs.rank() - 2], rhs.shape[rhs.rank() - 2]);
   TestCase test;
   test.inputs.push_back(a.Fill(lhs.buffer_bytes()));
   test.inputs.push_back(b.Fill(rhs.buffer_bytes()));

@@ -33,10 +33,10 @@ std::pair<v1::LaunchPlan, double> ArithmeticPlan(const v1::DeviceInfo& device, D
 
   PlanBuilder plan(device);
   plan.Launch({
-      .program = plan.AddProgram(kProbeProbesCl, Defines({{"width", width},
-                                                          {"chains", kChains},
-                                                          {"group_size", spread.group_size}})
-                                                     .SetDType("ARITHMETIC", dtype)),
+      .program = plan.AddProgram(
+          kProbeProbesCl,
+          Defines({{"width", width}, {"chains", kChains}, {"group_size", spread.group_size}})
+              .SetDType("ARITHMETIC", dtype)),
       .name = "probe_arithmetic",
       .groups = groups,
       .group_size = spread.group_size,

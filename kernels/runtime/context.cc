@@ -52,7 +52,8 @@ absl::StatusOr<Buffer> Context::Allocate(int64_t bytes, cl_mem_flags flags) cons
 
 absl::Status Event::Wait() const {
   cl_event event = event_.get();
-  return event == nullptr ? absl::OkStatus() : ClStatus(clWaitForEvents(1, &event), "clWaitForEvents");
+  return event == nullptr ? absl::OkStatus()
+                          : ClStatus(clWaitForEvents(1, &event), "clWaitForEvents");
 }
 
 bool Event::Ended() const {
@@ -65,8 +66,9 @@ bool Event::Ended() const {
 
 absl::StatusOr<double> Event::SecondsUntil(const Event& last) const {
   const auto read = [](const Event& event, cl_profiling_info when, cl_ulong& nanos) {
-    return ClStatus(clGetEventProfilingInfo(event.event_.get(), when, sizeof nanos, &nanos, nullptr),
-                    "clGetEventProfilingInfo");
+    return ClStatus(
+        clGetEventProfilingInfo(event.event_.get(), when, sizeof nanos, &nanos, nullptr),
+        "clGetEventProfilingInfo");
   };
   cl_ulong start = 0;
   cl_ulong end = 0;
@@ -123,7 +125,8 @@ absl::Status Queue::Read(const Buffer& from, int64_t offset, std::span<std::byte
   return read.Wait();
 }
 
-absl::Status Queue::Fill(const Buffer& buffer, int64_t offset, int64_t bytes, std::byte value) const {
+absl::Status Queue::Fill(const Buffer& buffer, int64_t offset, int64_t bytes,
+                         std::byte value) const {
   if (bytes == 0) return absl::OkStatus();
   // Drivers write one pattern at a time, so the longest that fits is the fastest.
   std::array<std::byte, 16> pattern;

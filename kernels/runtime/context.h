@@ -86,7 +86,8 @@ class Queue {
   // The host's memory must stay as it is until the event has ended.
   absl::StatusOr<Event> StartWrite(const Buffer& to, int64_t offset,
                                    std::span<const std::byte> from) const;
-  absl::StatusOr<Event> StartRead(const Buffer& from, int64_t offset, std::span<std::byte> to) const;
+  absl::StatusOr<Event> StartRead(const Buffer& from, int64_t offset,
+                                  std::span<std::byte> to) const;
 
   absl::Status Fill(const Buffer& buffer, int64_t offset, int64_t bytes, std::byte value) const;
   absl::Status Copy(const Buffer& from, int64_t from_offset, const Buffer& to, int64_t to_offset,

@@ -57,9 +57,9 @@ v1::DeviceInfo DescribeDevice(cl_device_id device) {
   info.set_memory_bytes(static_cast<int64_t>(queried.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>()));
   info.set_max_buffer_bytes(static_cast<int64_t>(queried.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>()));
   info.set_local_memory_bytes(static_cast<int64_t>(queried.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()));
-  info.set_max_group_size(static_cast<int>(std::min(
-      queried.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
-      queried.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>().front())));
+  info.set_max_group_size(
+      static_cast<int>(std::min(queried.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
+                                queried.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>().front())));
   info.set_simd_bytes(4 * static_cast<int>(queried.getInfo<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>()));
   info.set_has_f64(absl::StrContains(queried.getInfo<CL_DEVICE_EXTENSIONS>(), "cl_khr_fp64"));
 

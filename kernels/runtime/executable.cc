@@ -59,15 +59,17 @@ absl::Status EnqueueLaunch(const Queue& queue, cl_kernel kernel, const v1::Launc
   for (int i = 0; i < launch.arguments_size(); i++) {
     if (launch.arguments(i).has_constant()) continue;
     cl_mem buffer = BoundBuffer(launch.arguments(i), bindings);
-    RT_RETURN_IF_ERROR(ClStatus(clSetKernelArg(kernel, i, sizeof(cl_mem), &buffer), "clSetKernelArg"));
+    RT_RETURN_IF_ERROR(
+        ClStatus(clSetKernelArg(kernel, i, sizeof(cl_mem), &buffer), "clSetKernelArg"));
   }
   const size_t local = launch.group_size();
   const size_t global = local * launch.groups();
   const cl_int code =
       clEnqueueNDRangeKernel(queue.get(), kernel, 1, nullptr, &global, &local, 0, nullptr, event);
   if (code == CL_INVALID_WORK_GROUP_SIZE || code == CL_OUT_OF_RESOURCES) {
-    return Unavailable(absl::StrFormat("the device cannot launch %s in groups of %d: OpenCL error %d",
-                                       launch.kernel(), local, code));
+    return Unavailable(
+        absl::StrFormat("the device cannot launch %s in groups of %d: OpenCL error %d",
+                        launch.kernel(), local, code));
   }
   return ClStatus(code, "clEnqueueNDRangeKernel");
 }
@@ -113,7 +115,8 @@ absl::Status CheckErrorWord(const Queue& queue, const Buffer& error_word) {
   uint32_t word = 0;
   RT_RETURN_IF_ERROR(queue.Read(error_word, 0, std::as_writable_bytes(std::span(&word, 1))));
   if (word == 0) return absl::OkStatus();
-  return Failed(v1::FAILURE_KIND_HANG, "a kernel gave up a wait, so its result is not to be trusted");
+  return Failed(v1::FAILURE_KIND_HANG,
+                "a kernel gave up a wait, so its result is not to be trusted");
 }
 
 }  // namespace rooftune

@@ -110,7 +110,8 @@ absl::StatusOr<Layout> Layout::RowMajor(DType dtype, std::span<const int64_t> sh
 }
 
 absl::StatusOr<Layout> Layout::FromProto(const v1::Layout& proto) {
-  RT_ASSIGN_OR_RETURN(Layout layout, RowMajor(proto.dtype(), proto.shape()));
+  const std::span shape(proto.shape().data(), proto.shape().size());
+  RT_ASSIGN_OR_RETURN(Layout layout, RowMajor(proto.dtype(), shape));
   if (!proto.strides().empty()) {
     layout.strides.assign(proto.strides().begin(), proto.strides().end());
   }
@@ -126,7 +127,8 @@ absl::StatusOr<Layout> Layout::Parse(DType dtype, std::string_view text) {
   };
   const bool transposed = absl::ConsumeSuffix(&rest, ".T") || absl::ConsumeSuffix(&rest, ".t");
   const std::vector<absl::string_view> by_offset = absl::StrSplit(rest, absl::MaxSplits('+', 1));
-  const std::vector<absl::string_view> parts = absl::StrSplit(by_offset[0], absl::MaxSplits('@', 1));
+  const std::vector<absl::string_view> parts =
+      absl::StrSplit(by_offset[0], absl::MaxSplits('@', 1));
 
   Dims shape;
   if (parts[0] != "scalar" && !ParseNumbers(parts[0], 'x', shape)) {
@@ -165,7 +167,8 @@ std::string Layout::Text() const {
   if (rank() >= 2) {
     Layout stored = *this;
     SwapLastAxes(stored);
-    if (stored.strides == RowMajorStrides(stored.shape)) return ShapeText(stored.shape) + start + ".T";
+    if (stored.strides == RowMajorStrides(stored.shape))
+      return ShapeText(stored.shape) + start + ".T";
   }
   return absl::StrCat(ShapeText(shape), "@", absl::StrJoin(strides, ","), start);
 }

@@ -43,9 +43,9 @@ absl::StatusOr<Layout> ResolveShape(const Layout& layout, std::span<const int64_
   const bool ambiguous = unknown != shape.end() && known.empty();
   if (unknown != shape.end() && !ambiguous) *unknown = layout.elements() / known.elements();
   if (ambiguous || Product(shape) != layout.elements()) {
-    return absl::InvalidArgumentError(
-        absl::StrFormat("cannot reshape %s (%d elements) to %s", ShapeText(layout.shape),
-                        layout.elements(), ShapeText(requested)));
+    return absl::InvalidArgumentError(absl::StrFormat("cannot reshape %s (%d elements) to %s",
+                                                      ShapeText(layout.shape), layout.elements(),
+                                                      ShapeText(requested)));
   }
   return Layout::RowMajor(layout.dtype, shape);
 }
@@ -82,8 +82,8 @@ absl::StatusOr<Layout> Permute(const Layout& layout, std::span<const int> axes) 
 
 absl::StatusOr<Layout> Expand(const Layout& layout, std::span<const int64_t> shape) {
   const auto no_broadcast = [&] {
-    return absl::InvalidArgumentError(absl::StrFormat("cannot expand shape %s to %s",
-                                                      ShapeText(layout.shape), ShapeText(shape)));
+    return absl::InvalidArgumentError(
+        absl::StrFormat("cannot expand shape %s to %s", ShapeText(layout.shape), ShapeText(shape)));
   };
   if (shape.size() < layout.shape.size()) return no_broadcast();
   const size_t added = shape.size() - layout.shape.size();

@@ -15,7 +15,8 @@ absl::StatusOr<std::unique_ptr<Lab>> Lab::Create(cl_device_id device, const Cata
                                                  BinaryStore* store, TakeTurn take_turn) {
   RT_ASSIGN_OR_RETURN(const Context context, Context::Create(device));
   RT_ASSIGN_OR_RETURN(Queue queue, Queue::Create(context, /*profiling=*/true));
-  return std::unique_ptr<Lab>(new Lab(catalog, context, store, std::move(queue), std::move(take_turn)));
+  return std::unique_ptr<Lab>(
+      new Lab(catalog, context, store, std::move(queue), std::move(take_turn)));
 }
 
 absl::Status Lab::Prepare() {
@@ -29,7 +30,8 @@ absl::Status Lab::InTurn(const std::function<absl::Status()>& work, double bound
   RT_RETURN_IF_ERROR(Prepare());
   const auto turn = [&] {
     absl::Status status = work();
-    if (std::exchange(error_word_in_use_, false)) status.Update(CheckErrorWord(queue_, error_word_));
+    if (std::exchange(error_word_in_use_, false))
+      status.Update(CheckErrorWord(queue_, error_word_));
     status.Update(queue_.Finish());
     return status;
   };
@@ -58,7 +60,9 @@ absl::Status Lab::Upload(std::span<const std::byte> from, const Buffer& to) {
 absl::Status Lab::Download(const Buffer& from, std::span<std::byte> to) {
   for (int64_t at = 0; at < std::ssize(to); at += kStagingBytes) {
     const auto chunk = to.subspan(at, std::min(kStagingBytes, std::ssize(to) - at));
-    RT_RETURN_IF_ERROR(InTurn([&] { return queue_.Read(from, at, {staging_.get(), chunk.size()}); }));
+    RT_RETURN_IF_ERROR(InTurn([&] {
+      return queue_.Read(from, at, {staging_.get(), chunk.size()});
+    }));
     std::copy_n(staging_.get(), chunk.size(), chunk.begin());
   }
   return absl::OkStatus();

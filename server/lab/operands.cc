@@ -25,7 +25,8 @@ absl::Status Randomize(Lab& lab, DType dtype, const Buffer& buffer, uint64_t see
   RT_RETURN_IF_ERROR(lab.Upload(block, buffer));
   for (int64_t filled = std::ssize(block); filled < buffer.bytes();) {
     const int64_t bytes = std::min({filled, buffer.bytes() - filled, kBytesPerTurn});
-    RT_RETURN_IF_ERROR(lab.InTurn([&] { return lab.queue().Copy(buffer, 0, buffer, filled, bytes); }));
+    RT_RETURN_IF_ERROR(
+        lab.InTurn([&] { return lab.queue().Copy(buffer, 0, buffer, filled, bytes); }));
     filled += bytes;
   }
   return absl::OkStatus();

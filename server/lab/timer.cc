@@ -15,7 +15,8 @@ namespace {
 constexpr double kSampleSeconds = 2e-3;
 constexpr double kMaxRunsPerSample = 200;
 constexpr int kMaxWarmUps = 4;
-constexpr double kSettled = 1.03;  // Warm once a sample is less than this much faster than the last.
+constexpr double kSettled =
+    1.03;  // Warm once a sample is less than this much faster than the last.
 
 // A timing takes samples until it has `most`, or `least` and has spent `seconds` on them.
 struct Effort {

@@ -69,7 +69,8 @@ absl::Status Verifier::CheckPrecision(const ProblemPtr& problem, const v1::Launc
   const std::vector<HostBuffer> first = fixture->outputs();
   RT_RETURN_IF_ERROR(fixture->Run(plan, kOtherPoison));
   if (fixture->outputs() != first) {
-    return Failed(v1::FAILURE_KIND_WRONG_RESULT, problem->Text() + ": two runs gave different bits");
+    return Failed(v1::FAILURE_KIND_WRONG_RESULT,
+                  problem->Text() + ": two runs gave different bits");
   }
   return absl::OkStatus();
 }

@@ -26,7 +26,8 @@ ProblemPtr ProblemOf(std::string_view text);
 v1::Blueprint BlueprintOf(std::string_view text);
 
 // The blueprint that serves the problem until it is tuned.
-v1::Blueprint InferredBlueprint(const Problem& problem, const v1::DeviceInfo& device = TestDevice());
+v1::Blueprint InferredBlueprint(const Problem& problem,
+                                const v1::DeviceInfo& device = TestDevice());
 
 ::testing::AssertionResult Succeeded(const absl::Status& status);
 

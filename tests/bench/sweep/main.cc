@@ -100,10 +100,12 @@ void Sweep(const SweepLine& line, const Options& options, Timer& timer) {
 
   Verifier verifier(TestLab());
   std::multimap<double, v1::LaunchPlan> timed;
-  const std::vector<v1::LaunchPlan> plans = ExpandPatterns(line.patterns, *line.problem, TestDevice());
+  const std::vector<v1::LaunchPlan> plans =
+      ExpandPatterns(line.patterns, *line.problem, TestDevice());
   for (const v1::LaunchPlan& plan : plans) {
     if (!passed(verifier.VerifyVariant(line.problem, plan), plan)) continue;
-    const auto time = timer.Time(*line.problem, plan, timed.empty() ? 0 : 1.5 * timed.begin()->first);
+    const auto time =
+        timer.Time(*line.problem, plan, timed.empty() ? 0 : 1.5 * timed.begin()->first);
     if (passed(time.status(), plan)) timed.emplace(time->seconds(), plan);
   }
   size_t rank = 0;
@@ -132,7 +134,8 @@ int Run(const Options& options) {
   Timer timer(TestLab());
   if (options.roofline) {
     const absl::StatusOr<v1::Roofline> roofline = timer.MeasureRoofline();
-    absl::PrintF("%s\n", roofline.ok() ? roofline->ShortDebugString() : roofline.status().ToString());
+    absl::PrintF("%s\n",
+                 roofline.ok() ? roofline->ShortDebugString() : roofline.status().ToString());
   }
   for (const SweepLine& line : lines) {
     Sweep(line, options, timer);

@@ -26,7 +26,8 @@ std::vector<v1::Blueprint> PromisingGuesses(const Problem& problem, const v1::De
   return blueprints;
 }
 
-std::vector<int> ValuesOf(const Routine& routine, const std::string& name, const std::string& list) {
+std::vector<int> ValuesOf(const Routine& routine, const std::string& name,
+                          const std::string& list) {
   const auto declared = std::ranges::find(routine.parameters(), name, &Parameter::name);
   if (list == "*" && declared != routine.parameters().end()) return declared->values;
   std::vector<int> values;
@@ -100,7 +101,8 @@ std::vector<v1::LaunchPlan> ExpandPatterns(const std::string& patterns, const Pr
       refusal.Update(plan.status());
       if (plan.ok() && seen.insert(BlueprintText(blueprint)).second) plans.push_back(*plan);
     }
-    if (!any) std::cerr << pattern << " names no plan for " << problem.Text() << ": " << refusal << "\n";
+    if (!any)
+      std::cerr << pattern << " names no plan for " << problem.Text() << ": " << refusal << "\n";
   }
   return plans;
 }
