@@ -4,6 +4,12 @@
 typedef VECTOR(VALUE(ACC), 4) acc4_t;
 typedef VECTOR(STORED(OUT), 4) out4_t;
 
+// `number` must be known at compile time.
+INLINE acc_t quad_element(acc4_t quad, int number) {
+  const VECTOR(VALUE(ACC), 2) pair = number < 2 ? quad.lo : quad.hi;
+  return number % 2 == 0 ? pair.x : pair.y;
+}
+
 // Writes the first `count` of the four. `whole` promises that all fit, and that `to` is aligned.
 INLINE void store_partial_quad(global acc_t* to, acc4_t sums, index_t count, bool whole) {
   if (whole) {

@@ -9,10 +9,16 @@
 namespace rooftune {
 
 RoutinePtr MakeNaiveMatmul();
+RoutinePtr MakeDirectMatmul();
+RoutinePtr MakeTiledMatmul();
+RoutinePtr MakeSkinnyMatmul();
+RoutinePtr MakePackedMatmul();
+RoutinePtr MakeStreamedMatmul();
 
 inline std::vector<RoutinePtr> MatmulRoutines() {
   return {
-      MakeNaiveMatmul(),
+      MakeNaiveMatmul(),  MakeDirectMatmul(), MakeTiledMatmul(),
+      MakeSkinnyMatmul(), MakePackedMatmul(), MakeStreamedMatmul(),
   };
 }
 

@@ -1,0 +1,51 @@
+// SIMD vectors for the CPU kernels. The host defines LANES: 4, 8 or 16.
+#include "kernels/matmul/quads.cl"
+
+typedef VECTOR(VALUE(ACC), LANES) lanes_t;
+
+// The same types, for addresses that are only aligned to one element.
+typedef lanes_t __attribute__((aligned(sizeof(acc_t)))) unaligned_lanes_t;
+typedef VECTOR(STORED(IN), LANES) __attribute__((aligned(sizeof(in_t)))) stored_lanes_t;
+typedef VECTOR(STORED(IN), 4) __attribute__((aligned(sizeof(in_t)))) stored_quad_t;
+
+#define LINE_BYTES 64
+#define LINE_ELEMENTS (LINE_BYTES / (int)sizeof(in_t))
+
+// LOAD_dtype(count, type, from): `count` neighbouring elements, as accumulators.
+#define LOAD_f16(count, type, from) JOIN(vload_half, count)(0, (global const half*)(from))
+#define LOAD_bf16(count, type, from) \
+  JOIN(as_float, count)(JOIN(convert_uint, count)(*(global const type*)(from)) << 16)
+#define LOAD_f32(count, type, from) (*(global const type*)(from))
+#define LOAD_f64 LOAD_f32
+#define LOAD_i32(count, type, from) JOIN(as_uint, count)(*(global const type*)(from))
+#define LOAD_i64(count, type, from) JOIN(as_ulong, count)(*(global const type*)(from))
+#define LOAD_OF(dtype) LOAD_OF_EXPANDED(dtype)
+#define LOAD_OF_EXPANDED(dtype) LOAD_##dtype
+
+INLINE lanes_t load_lanes(global const in_t* from) {
+  return LOAD_OF(IN)(LANES, stored_lanes_t, from);
+}
+
+INLINE acc4_t load_quad(global const in_t* from) { return LOAD_OF(IN)(4, stored_quad_t, from); }
+
+// Widens `count` elements that lie `stride` apart. `to` must be aligned as a lanes_t.
+INLINE void widen_run(global const in_t* from, index_t stride, int count, acc_t* to) {
+  int done = 0;
+  if (stride == 1) {
+    for (; done + LANES <= count; done += LANES) {
+      *(lanes_t*)(to + done) = load_lanes(from + done);
+    }
+  }
+#pragma unroll 1
+  for (; done < count; done++) {
+    to[done] = to_accumulator(from[done * stride]);
+  }
+}
+
+// Asks for a line to be brought into cache. The address need not be valid. OpenCL's own prefetch()
+// does nothing on PoCL.
+INLINE void prefetch_line(global const void* address) {
+#if defined(__x86_64__) || defined(__aarch64__)
+  __builtin_prefetch((const void*)(size_t)address, /*write=*/0, /*locality=*/LOCALITY);
+#endif
+}

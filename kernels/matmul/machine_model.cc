@@ -1,0 +1,56 @@
+#include "kernels/matmul/machine_model.h"
+
+#include <algorithm>
+
+#include "kernels/tensor/arithmetic.h"
+
+namespace rooftune {
+namespace {
+
+// How much faster than the ordinary arithmetic the matrix units are.
+double MatrixUnitSpeedup(const MatmulProblem& problem, const v1::DeviceInfo& device) {
+  if (device.compute_capability() < 80) return 1;
+  if (IsHalf(problem.dtype())) return 12;
+  if (problem.precision() == v1::PRECISION_TF32) return 6;
+  return problem.precision() == v1::PRECISION_SPLIT || problem.dtype() == kF64 ? 2 : 1;
+}
+
+}  // namespace
+
+MachineModel::MachineModel(const MatmulProblem& problem, const v1::DeviceInfo& device)
+    : units(std::max(device.identity().compute_units(), 1)),
+      sum_bytes(SizeOf(problem.accumulation_dtype())) {
+  if (IsCpu(device)) {
+    products_per_cycle = 2.0 * SimdLanes(problem, device);
+    bytes_per_cycle = 6;
+    launch_cycles = 30000;
+  } else {
+    products_per_cycle = 512.0 / sum_bytes;
+    bytes_per_cycle = 13;
+    launch_cycles = 6000;
+  }
+  const Cost cost = problem.cost();
+  const auto all_units = static_cast<double>(units);
+  const double peak = 2 * products_per_cycle * all_units * MatrixUnitSpeedup(problem, device);
+  memory_cycles = cost.bytes() / (bytes_per_cycle * all_units);
+  roofline_cycles = std::max(cost.operations / peak, memory_cycles);
+}
+
+double MachineModel::Efficiency(double cycles) const {
+  // No kernel moves its bytes for free while it computes.
+  const double total = std::max(cycles, memory_cycles) + 0.1 * std::min(cycles, memory_cycles);
+  return (roofline_cycles + launch_cycles) / (total + launch_cycles);
+}
+
+double MachineModel::SplitCycles(int64_t partial_elements) const {
+  // They are written and read, but mostly in cache.
+  const double bytes = 1.5 * static_cast<double>(partial_elements) * sum_bytes;
+  return launch_cycles + bytes / (bytes_per_cycle * static_cast<double>(units));
+}
+
+int SimdLanes(const MatmulProblem& problem, const v1::DeviceInfo& device) {
+  const int lanes = device.simd_bytes() / SizeOf(problem.accumulation_dtype());
+  return static_cast<int>(Anchor(std::max(lanes, 4), 16));
+}
+
+}  // namespace rooftune

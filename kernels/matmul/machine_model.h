@@ -1,0 +1,39 @@
+// Rough figures for a typical device of each kind, from which the portable routines estimate their
+// times. They only rank guesses and schedules; nothing is reported from them.
+#ifndef ROOFTUNE_KERNELS_MATMUL_MACHINE_MODEL_H_
+#define ROOFTUNE_KERNELS_MATMUL_MACHINE_MODEL_H_
+
+#include <cstdint>
+
+#include "kernels/matmul/problem.h"
+#include "rooftune/v1/plan.pb.h"
+
+namespace rooftune {
+
+// All times are in the device's clock cycles.
+struct MachineModel {
+  MachineModel(const MatmulProblem& problem, const v1::DeviceInfo& device);
+
+  // The share of the roofline that a kernel reaches if it takes `cycles` after its launch.
+  double Efficiency(double cycles) const;
+
+  // What SumPartials adds to a plan, and writing the partial results.
+  double SplitCycles(int64_t partial_elements) const;
+
+  int64_t units = 1;
+  int sum_bytes = 4;              // The size of an accumulator.
+  double products_per_cycle = 1;  // Multiply-adds of one unit, without matrix instructions.
+  double bytes_per_cycle = 1;     // One unit's share of the memory bandwidth.
+  double launch_cycles = 0;
+  double memory_cycles = 0;    // To move the problem's bytes once.
+  double roofline_cycles = 0;  // Counts matrix units, where the problem may use them.
+};
+
+inline bool IsCpu(const v1::DeviceInfo& device) { return device.kind() == v1::DEVICE_KIND_CPU; }
+
+// The accumulators in one vector of lanes.cl.
+int SimdLanes(const MatmulProblem& problem, const v1::DeviceInfo& device);
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_KERNELS_MATMUL_MACHINE_MODEL_H_

@@ -1,0 +1,334 @@
+// The CPU matmul, written as a CPU BLAS is: packed operands, a tile of sums in SIMD registers, and
+// groups of one work-item that share nothing.
+//
+// The operand whose elements are broadcast gives the rows, and the one that is loaded as vectors
+// the columns. Either may be the left one, so C may be written transposed. A group takes a range
+// of rows, at most BLOCK_COLUMNS columns, and a range of k:
+//
+//   for each BLOCK_DEPTH along k
+//     pack the columns into panels, PANEL_COLUMNS wide             they stay in the L2 cache
+//     for each strip of TILE_ROWS rows
+//       pack it                                                    it stays in the L1 cache
+//       for each panel
+//         multiply the two in registers, and add that to C         prefetching the next strip
+//
+// Packing into private memory keeps the copies in the cache of the core that uses them, and needs
+// no second launch. It widens 16-bit elements, and pads with zeros or with the last row, so the
+// inner loop knows nothing of dtypes, strides or edges.
+#include "kernels/matmul/lanes.cl"
+
+#define PANEL_COLUMNS (TILE_VECTORS * LANES)
+
+// Element (row, p) of a strip is at row * STRIP_ROW_STEP + p * STRIP_DEPTH_STEP, which keeps the
+// operand's own order. Unless that is depth-major, one strip is only a part of each cache line, so
+// several are packed at once.
+#if ROWS_DEPTH_MAJOR
+#define STRIPS 1
+#define STRIP_ROW_STEP (BLOCK_DEPTH + 16)
+#define STRIP_DEPTH_STEP 1
+#define STRIP_SIZE (TILE_ROWS * STRIP_ROW_STEP)
+#else
+#define STRIPS 8
+#define STRIP_ROW_STEP 1
+#define STRIP_DEPTH_STEP TILE_ROWS
+#define STRIP_SIZE (TILE_ROWS * (BLOCK_DEPTH + 16))
+#endif
+
+// The inner loop prefetches once in this many steps.
+#define PREFETCH_STEPS 8
+
+typedef struct {
+  index_t task_rows;
+  index_t task_columns;
+  index_t task_depth;
+  index_t row_stride;  // In C, like the next.
+  index_t column_stride;
+  index_t batch;
+} PackedGrid;
+
+// A part of an operand.
+typedef struct {
+  global const in_t* start;
+  index_t outer_stride;
+  index_t depth_stride;
+  int outer;
+  int depth;
+} Block;
+
+// The part of C that one tile adds to.
+typedef struct {
+  global acc_t* start;
+  index_t row_stride;
+  index_t column_stride;
+  int rows;
+  int columns;
+  bool first;  // Whether it holds nothing yet.
+} Target;
+
+INLINE Block block_of(global const in_t* matrix, const Operand* operand, index_t outer_at,
+                      int outer, index_t depth_at, int depth) {
+  return (Block){matrix + (outer_at * operand->outer_stride + depth_at * operand->depth_stride),
+                 operand->outer_stride, operand->depth_stride, outer, depth};
+}
+
+// Element (column, p) of a block of `depth` is at this index of its panels.
+INLINE int panel_index(int column, int p, int depth) {
+  return (column / PANEL_COLUMNS * depth + p) * PANEL_COLUMNS + column % PANEL_COLUMNS;
+}
+
+// Packs the first `columns` of an outer-major block, a multiple of LANES.
+INLINE void copy_columns(const Block* block, int columns, acc_t* panels) {
+  const int rows_ahead = 4;
+  for (int p = 0; p < block->depth; p++) {
+    global const in_t* from = block->start + p * block->depth_stride;
+    for (int column = 0; column < columns; column += LANES) {
+      prefetch_line(from + column + rows_ahead * (long)block->depth_stride);
+      *(lanes_t*)(panels + panel_index(column, p, block->depth)) = load_lanes(from + column);
+    }
+  }
+}
+
+// Packs the first `columns` and `depth` of a depth-major block, both multiples of 4.
+INLINE void transpose_columns(const Block* block, int columns, int depth, acc_t* panels) {
+  const index_t stride = block->outer_stride;
+  for (int column = 0; column < columns; column += 4) {
+    global const in_t* from = block->start + column * stride;
+    acc4_t* to = (acc4_t*)(panels + panel_index(column, 0, block->depth));
+    for (int p = 0; p < depth; p += 4) {
+      prefetch_line(from + p + (4 + p / 4 % 4) * (long)stride);
+      const acc4_t w = load_quad(from + p);
+      const acc4_t x = load_quad(from + p + stride);
+      const acc4_t y = load_quad(from + p + 2 * stride);
+      const acc4_t z = load_quad(from + p + 3 * stride);
+      to[(p + 0) * (PANEL_COLUMNS / 4)] = (acc4_t)(w.s0, x.s0, y.s0, z.s0);
+      to[(p + 1) * (PANEL_COLUMNS / 4)] = (acc4_t)(w.s1, x.s1, y.s1, z.s1);
+      to[(p + 2) * (PANEL_COLUMNS / 4)] = (acc4_t)(w.s2, x.s2, y.s2, z.s2);
+      to[(p + 3) * (PANEL_COLUMNS / 4)] = (acc4_t)(w.s3, x.s3, y.s3, z.s3);
+    }
+  }
+}
+
+// Packs what lies outside the first `columns` and `depth`, and pads the last vector with zeros.
+INLINE void gather_other_columns(const Block* block, int columns, int depth, acc_t* panels) {
+  const int padded = (block->outer + LANES - 1) / LANES * LANES;
+  for (int column = depth < block->depth ? 0 : columns; column < padded; column++) {
+    acc_t* to = panels + panel_index(column, 0, block->depth);
+#pragma unroll 1
+    for (int p = column < columns ? depth : 0; p < block->depth; p++) {
+      to[p * PANEL_COLUMNS] =
+          column < block->outer
+              ? to_accumulator(block->start[column * block->outer_stride + p * block->depth_stride])
+              : 0;
+    }
+  }
+}
+
+INLINE void pack_panels(const Block* block, acc_t* panels) {
+  int columns = 0;
+  int depth = block->depth;
+  if (block->outer_stride == 1) {
+    columns = block->outer / LANES * LANES;
+    copy_columns(block, columns, panels);
+  } else if (block->depth_stride == 1) {
+    columns = block->outer / 4 * 4;
+    depth = depth / 4 * 4;
+    transpose_columns(block, columns, depth, panels);
+  }
+  gather_other_columns(block, columns, depth, panels);
+}
+
+INLINE void pack_strips(const Block* block, acc_t* strips) {
+#if ROWS_DEPTH_MAJOR
+#pragma unroll 1
+  for (int row = 0; row < TILE_ROWS; row++) {
+    widen_run(block->start + min(row, block->outer - 1) * block->outer_stride, 1, block->depth,
+              strips + row * STRIP_ROW_STEP);
+  }
+#else
+  for (int p = 0; p < block->depth; p++) {
+    global const in_t* from = block->start + p * block->depth_stride;
+    for (int first = 0; first < block->outer; first += TILE_ROWS) {
+      acc_t* to = strips + first / TILE_ROWS * STRIP_SIZE + p * TILE_ROWS;
+      if (block->outer_stride == 1 && first + TILE_ROWS + 3 <= block->outer) {
+        // The last quad may spill into the next step's place, which is written later.
+#pragma unroll
+        for (int row = 0; row < TILE_ROWS; row += 4) {
+          vstore4(load_quad(from + first + row), 0, to + row);
+        }
+        continue;
+      }
+#pragma unroll
+      for (int row = 0; row < TILE_ROWS; row++) {
+        to[row] = to_accumulator(from[min(first + row, block->outer - 1) * block->outer_stride]);
+      }
+    }
+  }
+#endif
+}
+
+// Prefetches the steps from `p` on of the strip that `next` starts with.
+INLINE void prefetch_strip(const Block* next, int p) {
+#if ROWS_DEPTH_MAJOR
+  global const in_t* from = next->start + p;
+#pragma unroll
+  for (int row = 0; row < TILE_ROWS; row++) {
+    prefetch_line(from);
+    from += next->outer_stride;
+  }
+#else
+  global const in_t* from = next->start + p * (long)next->depth_stride;
+#pragma unroll
+  for (int step = 0; step < PREFETCH_STEPS; step++) {
+    prefetch_line(from);
+    from += next->depth_stride;
+  }
+#endif
+}
+
+INLINE void multiply_step(const acc_t* strip, const lanes_t* panel, int vectors,
+                          lanes_t sums[TILE_ROWS][TILE_VECTORS]) {
+#pragma unroll
+  for (int row = 0; row < TILE_ROWS; row++) {
+#pragma unroll
+    for (int v = 0; v < TILE_VECTORS; v++) {
+      if (v < vectors) sums[row][v] += strip[row * STRIP_ROW_STEP] * panel[v];
+    }
+  }
+}
+
+INLINE void add_to_target(lanes_t sums[TILE_ROWS][TILE_VECTORS], int vectors,
+                          const Target* target) {
+  if (target->column_stride == 1 && target->columns >= vectors * LANES) {
+#pragma unroll
+    for (int row = 0; row < TILE_ROWS; row++) {
+      global unaligned_lanes_t* to =
+          (global unaligned_lanes_t*)(target->start + row * target->row_stride);
+#pragma unroll
+      for (int v = 0; v < TILE_VECTORS; v++) {
+        if (row >= target->rows || v >= vectors) continue;
+        to[v] = target->first ? sums[row][v] : to[v] + sums[row][v];
+      }
+    }
+    return;
+  }
+
+  // Only this copy is indexed at run time, so the sums themselves can live in registers.
+  lanes_t copy[TILE_ROWS][TILE_VECTORS];
+#pragma unroll
+  for (int i = 0; i < TILE_ROWS * TILE_VECTORS; i++) {
+    copy[i / TILE_VECTORS][i % TILE_VECTORS] = sums[i / TILE_VECTORS][i % TILE_VECTORS];
+  }
+#pragma unroll 1
+  for (int column = 0; column < target->columns; column++) {
+    global acc_t* to = target->start + column * target->column_stride;
+#pragma unroll
+    for (int row = 0; row < TILE_ROWS; row++) {
+      if (row >= target->rows) continue;
+      const acc_t sum = ((const acc_t*)copy[row])[column];
+      to[row * target->row_stride] = target->first ? sum : to[row * target->row_stride] + sum;
+    }
+  }
+}
+
+// Multiplies a strip with the first `vectors` of a panel, a number known at compile time.
+INLINE void multiply_tile(const acc_t* strip, const lanes_t* panel, int vectors, const Block* next,
+                          const Target* target) {
+  lanes_t sums[TILE_ROWS][TILE_VECTORS] = {0};
+#pragma unroll
+  for (int row = 0; row < TILE_ROWS; row++) {
+    prefetch_line(target->start + row * (long)target->row_stride + (PANEL_COLUMNS - 1));
+  }
+  int p = 0;
+#pragma unroll 1
+  for (; p + PREFETCH_STEPS <= next->depth; p += PREFETCH_STEPS) {
+    prefetch_strip(next, p);
+#pragma unroll
+    for (int step = 0; step < PREFETCH_STEPS; step++) {
+      multiply_step(strip, panel, vectors, sums);
+      strip += STRIP_DEPTH_STEP;
+      panel += TILE_VECTORS;
+    }
+  }
+#pragma unroll 1
+  for (; p < next->depth; p++) {
+    multiply_step(strip, panel, vectors, sums);
+    strip += STRIP_DEPTH_STEP;
+    panel += TILE_VECTORS;
+  }
+  add_to_target(sums, vectors, target);
+}
+
+// Multiplies a strip with all panels. `target` spans them all.
+INLINE void multiply_strip(const acc_t* strip, const lanes_t* panels, const Block* next,
+                           Target target) {
+  for (int left = target.columns; left > 0; left -= PANEL_COLUMNS) {
+    target.columns = min(left, PANEL_COLUMNS);
+    if (TILE_VECTORS > 1 && left <= LANES) {
+      multiply_tile(strip, panels, 1, next, &target);
+    } else if (TILE_VECTORS > 2 && left <= 2 * LANES) {
+      multiply_tile(strip, panels, 2, next, &target);
+    } else if (TILE_VECTORS > 3 && left <= 3 * LANES) {
+      multiply_tile(strip, panels, 3, next, &target);
+    } else {
+      multiply_tile(strip, panels, TILE_VECTORS, next, &target);
+    }
+    panels += next->depth * TILE_VECTORS;
+    target.start += PANEL_COLUMNS * (long)target.column_stride;
+  }
+}
+
+// Multiplies at most STRIPS strips with all panels. `target` spans them all.
+INLINE void multiply_rows(const Block* block, const lanes_t* panels, lanes_t* strips,
+                          Target target) {
+  pack_strips(block, (acc_t*)strips);
+  Block next = *block;
+  next.start += STRIPS * TILE_ROWS * (long)block->outer_stride;
+  for (int strip = 0; strip < STRIPS && strip * TILE_ROWS < block->outer; strip++) {
+    target.rows = block->outer - strip * TILE_ROWS;
+    multiply_strip((const acc_t*)strips + strip * STRIP_SIZE, panels, &next, target);
+    next.start += TILE_ROWS * (long)block->outer_stride;
+    target.start += TILE_ROWS * (long)target.row_stride;
+  }
+}
+
+// `sums` is the output if that has the accumulation dtype and k is not split, and else holds
+// partial results (split_k.h).
+GROUP_SIZE_IS(1)
+kernel void matmul_packed(global const in_t* rows_data, const Operand rows,
+                          global const in_t* columns_data, const Operand columns,
+                          global acc_t* sums, const PackedGrid grid) {
+  lanes_t panels[BLOCK_COLUMNS / LANES * BLOCK_DEPTH] __attribute__((aligned(LINE_BYTES)));
+  lanes_t strips[STRIPS * STRIP_SIZE / LANES] __attribute__((aligned(LINE_BYTES)));
+
+  const index_t row_blocks = (rows.outer + grid.task_rows - 1) / grid.task_rows;
+  const index_t column_blocks = (columns.outer + grid.task_columns - 1) / grid.task_columns;
+  const index_t group = get_group_id(0);
+  const index_t first_column = group % column_blocks * grid.task_columns;
+  const index_t first_row = group / column_blocks % row_blocks * grid.task_rows;
+  const index_t matrix = group / column_blocks / row_blocks;  // Of [parts][batch].
+  const index_t first_depth = matrix / grid.batch * grid.task_depth;
+  const index_t end_row = min(first_row + grid.task_rows, rows.outer);
+  const index_t end_depth = min(first_depth + grid.task_depth, rows.depth);
+  rows_data += matrix_start(&rows, matrix % grid.batch);
+  columns_data += matrix_start(&columns, matrix % grid.batch);
+  sums += matrix * rows.outer * columns.outer + first_column * grid.column_stride;
+
+  Target target = {.row_stride = grid.row_stride,
+                   .column_stride = grid.column_stride,
+                   .columns = min(columns.outer - first_column, grid.task_columns)};
+  index_t depth_at = first_depth;
+  do {  // Once even if k is 0, to write the zeros.
+    const int depth = min(end_depth - depth_at, (index_t)BLOCK_DEPTH);
+    const Block column_block =
+        block_of(columns_data, &columns, first_column, target.columns, depth_at, depth);
+    pack_panels(&column_block, (acc_t*)panels);
+    target.first = depth_at == first_depth;
+    for (index_t row = first_row; row < end_row; row += STRIPS * TILE_ROWS) {
+      const int count = min(end_row - row, (index_t)(STRIPS * TILE_ROWS));
+      const Block row_block = block_of(rows_data, &rows, row, count, depth_at, depth);
+      target.start = sums + row * grid.row_stride;
+      multiply_rows(&row_block, panels, strips, target);
+    }
+    depth_at += BLOCK_DEPTH;
+  } while (depth_at < end_depth);
+}

@@ -1,0 +1,222 @@
+// The GPU matmul for m or n up to about 32, where the time goes into reading the wide operand.
+//
+// The wide operand goes straight from global memory into registers, once, in the widest packets
+// that its layout allows. The narrow one is shared through local memory, widened. A group of
+// COLUMN_THREADS x DEPTH_THREADS work-items takes TILE_COLUMNS columns, and moves along k in steps
+// of STEP_DEPTH. In each step a work-item takes COLUMNS x DEPTH elements and multiplies them with
+// all ROWS rows, while those of the next step are on their way. At the end, the work-items that
+// share a column add up their sums through local memory, in a fixed order.
+//
+// The last step, which may be ragged, is taken first. That leaves the loop without a bounds check.
+// Rows and columns past the end repeat the last ones, and are never stored.
+#include "kernels/matmul/narrow.cl"
+#include "kernels/matmul/packets.cl"
+#include "kernels/matmul/quads.cl"
+
+#define GROUP_SIZE (COLUMN_THREADS * DEPTH_THREADS)
+#define TILE_COLUMNS (COLUMN_THREADS * COLUMNS)
+#define STEP_DEPTH (DEPTH_THREADS * DEPTH)
+
+// A packet spans PACKET_COLUMNS x PACKET_DEPTH elements. A work-item's elements come in runs of
+// PACKET_COLUMNS along the columns and of DEPTH_RUN along k, dealt out to the work-items in turn.
+#define PACKET_COLUMNS (WIDE_DEPTH_MAJOR ? 1 : WIDTH)
+#define PACKET_DEPTH (WIDE_DEPTH_MAJOR ? WIDTH : 1)
+#define DEPTH_RUN (WIDE_DEPTH_MAJOR ? WIDTH : DEPTH)
+
+// One step of the narrow operand in local memory: element (row, p) is at row * NARROW_PITCH + p.
+#define NARROW_PITCH (STEP_DEPTH + 4)
+#define NARROW_SIZE (ROWS * NARROW_PITCH)
+#define NARROW_PER_ITEM ((ROWS * STEP_DEPTH + GROUP_SIZE - 1) / GROUP_SIZE)
+
+// The same memory then takes the sums of PASS_ROWS rows at a time.
+#define PASS_ROWS (ROWS < 4 ? ROWS : 4)
+#define SUMS_PITCH (PASS_ROWS * TILE_COLUMNS + 1)
+#define SUMS_SIZE (DEPTH_THREADS * SUMS_PITCH)
+#define LOCAL_SIZE (2 * NARROW_SIZE > SUMS_SIZE ? 2 * NARROW_SIZE : SUMS_SIZE)
+
+// A work-item's place among the COLUMN_THREADS (x) and the DEPTH_THREADS (y). Neighbours read
+// neighbouring addresses.
+INLINE uint2 thread_position(void) {
+  const uint item = get_local_id(0);
+#if PAIR && WIDE_DEPTH_MAJOR && COLUMN_THREADS > 1
+  return (uint2)(item / 2 / DEPTH_THREADS * 2 + item % 2, item / 2 % DEPTH_THREADS);
+#elif WIDE_DEPTH_MAJOR
+  return (uint2)(item / DEPTH_THREADS, item % DEPTH_THREADS);
+#else
+  return (uint2)(item % COLUMN_THREADS, item / COLUMN_THREADS);
+#endif
+}
+
+// Where in the tile this work-item's column number c is.
+INLINE int column_in_tile(int c) {
+  return thread_position().x * PACKET_COLUMNS +
+         (c / PACKET_COLUMNS * COLUMN_THREADS * PACKET_COLUMNS + c % PACKET_COLUMNS);
+}
+
+// Where in the step its depth number d is: own_depth() + depth_after_own(d).
+INLINE int own_depth(void) { return thread_position().y * DEPTH_RUN; }
+INLINE int depth_after_own(int d) {
+  return d / DEPTH_RUN * DEPTH_THREADS * DEPTH_RUN + d % DEPTH_RUN;
+}
+
+// The (row, depth) of element number `number` of one step of the narrow operand. Each bit of the
+// number goes to one bit of the result, so sums of disjoint numbers give sums of positions.
+INLINE int2 narrow_position(uint number) {
+#if NARROW_DEPTH_MAJOR
+  return (int2)(number / STEP_DEPTH, number % STEP_DEPTH);
+#else
+  return (int2)(number % ROWS, number / ROWS);
+#endif
+}
+
+INLINE bool has_narrow_elements(void) {
+  return ROWS * STEP_DEPTH >= GROUP_SIZE || (uint)get_local_id(0) < ROWS * STEP_DEPTH;
+}
+
+// A work-item's share of one step.
+typedef struct {
+  Packet wide[COLUMNS / PACKET_COLUMNS][DEPTH / PACKET_DEPTH];
+  in_t narrow[NARROW_PER_ITEM];
+} Step;
+
+// Starts to read the step that begins at `first` along k, with zeros from `depth` on.
+INLINE void fetch_step(const NarrowTask* task, const Operand* narrow, const Operand* wide,
+                       index_t first, int depth, bool ragged, Step* step) {
+  const index_t wide_stride = WIDE_DEPTH_MAJOR ? 1 : wide->depth_stride;
+#pragma unroll
+  for (int c = 0; c < COLUMNS; c += PACKET_COLUMNS) {
+    const int column = min(column_in_tile(c), task->columns - PACKET_COLUMNS);
+    global const in_t* from =
+        task->wide + (column * wide->outer_stride + (first + own_depth()) * wide_stride);
+#pragma unroll
+    for (int d = 0; d < DEPTH; d += PACKET_DEPTH) {
+      Packet packet = zero_packet();
+      if (!ragged || own_depth() + depth_after_own(d) < depth) {
+        packet = load_packet(from + depth_after_own(d) * wide_stride, WIDTH);
+      }
+      step->wide[c / PACKET_COLUMNS][d / PACKET_DEPTH] = packet;
+    }
+  }
+
+  const index_t narrow_stride = NARROW_DEPTH_MAJOR ? 1 : narrow->depth_stride;
+  const int2 own = narrow_position(get_local_id(0));
+#pragma unroll
+  for (int j = 0; j < NARROW_PER_ITEM; j++) {
+    const int2 after = narrow_position(j * GROUP_SIZE);
+    const int row = min(own.x + after.x, task->rows - 1);
+    global const in_t* from =
+        task->narrow + (row * narrow->outer_stride + (first + own.y) * narrow_stride);
+    const bool inside = has_narrow_elements() && (!ragged || own.y + after.y < depth);
+    step->narrow[j] = inside ? from[after.y * narrow_stride] : 0;
+  }
+}
+
+INLINE void stash_narrow(const Step* step, local acc_t* buffer) {
+  if (!has_narrow_elements()) return;
+  const int2 own = narrow_position(get_local_id(0));
+  local acc_t* to = buffer + (own.x * NARROW_PITCH + own.y);
+#pragma unroll
+  for (int j = 0; j < NARROW_PER_ITEM; j++) {
+    const int2 after = narrow_position(j * GROUP_SIZE);
+    to[after.x * NARROW_PITCH + after.y] = to_accumulator(step->narrow[j]);
+  }
+}
+
+INLINE acc_t wide_element(const Step* step, int c, int d) {
+  return packet_element(&step->wide[c / PACKET_COLUMNS][d / PACKET_DEPTH],
+                        c % PACKET_COLUMNS + d % PACKET_DEPTH);
+}
+
+// This work-item's depths d to d + 3 of one row in local memory.
+INLINE acc4_t narrow_quad(local const acc_t* row, int d) {
+  local const acc_t* own = row + own_depth();
+#if DEPTH_RUN % 4 == 0
+  return *(local const acc4_t*)(own + depth_after_own(d));
+#else
+  return (acc4_t)(own[depth_after_own(d)], own[depth_after_own(d + 1)], own[depth_after_own(d + 2)],
+                  own[depth_after_own(d + 3)]);
+#endif
+}
+
+INLINE void multiply_step(const Step* step, local const acc_t* buffer, acc_t sums[ROWS][COLUMNS]) {
+#pragma unroll
+  for (int d = 0; d < DEPTH; d += 4) {
+#pragma unroll
+    for (int row = 0; row < ROWS; row++) {
+      const acc4_t quad = narrow_quad(buffer + row * NARROW_PITCH, d);
+#pragma unroll
+      for (int e = 0; e < 4; e++) {
+#pragma unroll
+        for (int c = 0; c < COLUMNS; c++) {
+          sums[row][c] += quad_element(quad, e) * wide_element(step, c, d + e);
+        }
+      }
+    }
+  }
+}
+
+// Adds up PASS_ROWS rows from `first_row` on over the DEPTH_THREADS, and stores them.
+INLINE void store_rows(acc_t sums[ROWS][COLUMNS], int first_row, const NarrowGrid* grid,
+                       const NarrowTask* task, local acc_t* shared, global result_t* results) {
+  local acc_t* own = shared + thread_position().y * SUMS_PITCH;
+#pragma unroll
+  for (int row = 0; row < PASS_ROWS; row++) {
+#pragma unroll
+    for (int c = 0; c < COLUMNS; c++) {
+      own[row * TILE_COLUMNS + column_in_tile(c)] = sums[first_row + row][c];
+    }
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll 1
+  for (uint at = get_local_id(0); at < PASS_ROWS * TILE_COLUMNS; at += GROUP_SIZE) {
+    acc_t sum = 0;
+#pragma unroll 8
+    for (int y = 0; y < DEPTH_THREADS; y++) {
+      sum += shared[y * SUMS_PITCH + at];
+    }
+    const int row = first_row + at / TILE_COLUMNS;
+    const int column = at % TILE_COLUMNS;
+    if (row < task->rows && column < task->columns) {
+      store_result(grid, task, row, column, sum, results);
+    }
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+GROUP_SIZE_IS(GROUP_SIZE)
+kernel void matmul_skinny(global const in_t* restrict narrow_data, const Operand narrow,
+                          global const in_t* restrict wide_data, const Operand wide,
+                          global result_t* restrict results, const NarrowGrid grid) {
+  local acc4_t shared_quads[(LOCAL_SIZE + 3) / 4];
+  local acc_t* shared = (local acc_t*)shared_quads;
+  const NarrowTask task = find_narrow_task(&grid, narrow_data, &narrow, wide_data, &wide);
+  const index_t whole_depth = (task.depth - 1) / STEP_DEPTH * STEP_DEPTH;  // 0 if k is.
+
+  Step current;
+  Step next = {0};
+  fetch_step(&task, &narrow, &wide, whole_depth, task.depth - whole_depth, true, &current);
+  if (whole_depth > 0) fetch_step(&task, &narrow, &wide, 0, STEP_DEPTH, false, &next);
+  stash_narrow(&current, shared);
+  barrier(CLK_LOCAL_MEM_FENCE);
+
+  // The loop ends with the reads from global memory, where a compiler cannot move them down to
+  // their first use.
+  acc_t sums[ROWS][COLUMNS] = {0};
+  uint buffer = 0;
+#pragma unroll 1
+  for (index_t next_at = 0; next_at <= whole_depth; next_at += STEP_DEPTH) {
+    multiply_step(&current, shared + buffer, sums);
+    buffer ^= NARROW_SIZE;
+    current = next;
+    stash_narrow(&current, shared + buffer);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (next_at + STEP_DEPTH < whole_depth) {
+      fetch_step(&task, &narrow, &wide, next_at + STEP_DEPTH, STEP_DEPTH, false, &next);
+    }
+  }
+
+#pragma unroll
+  for (int row = 0; row < ROWS; row += PASS_ROWS) {
+    store_rows(sums, row, &grid, &task, shared, results);
+  }
+}

@@ -1,0 +1,122 @@
+#include "kernels/matmul/tile_schedule.h"
+
+#include <algorithm>
+
+#include "kernels/tensor/arithmetic.h"
+
+namespace rooftune {
+namespace {
+
+class TileScheduler {
+ public:
+  TileScheduler(const MatmulShape& shape, const Tiling& tiling, const MachineModel& machine)
+      : shape_(shape),
+        tiling_(tiling),
+        machine_(machine),
+        tiles_m_(CeilDiv(shape.m(), tiling.tile_m())),
+        tiles_n_(CeilDiv(shape.n(), tiling.tile_n())),
+        bands_(shape.batch() * tiles_m_),
+        resident_(ResidentGroups()) {}
+
+  // The schedule that keeps the most bands whole while filling its waves, or up to `fewer_waves`
+  // fewer, and cuts the others into at most `parts`.
+  TileSchedule WithParts(int64_t parts, int64_t fewer_waves) const {
+    TileSchedule schedule{.bands = bands_, .whole_bands = bands_};
+    schedule.split_depth = RoundUp(CeilDiv(shape_.k(), parts), tiling_.tile_k);
+    if (schedule.split_depth < shape_.k()) {
+      const int64_t waves = std::max<int64_t>(bands_ * tiles_n_ / wave() - fewer_waves, 0);
+      schedule.whole_bands = waves * wave() / tiles_n_;
+    }
+    const int64_t whole_tiles = schedule.whole_bands * tiles_n_;
+    schedule.groups = whole_tiles;
+    if (schedule.whole_bands == bands_) {
+      schedule.cycles = Cycles(whole_tiles, shape_.k());
+      return schedule;
+    }
+
+    const int64_t first_row = schedule.whole_bands / tiles_m_ * shape_.m() +
+                              schedule.whole_bands % tiles_m_ * tiling_.tile_m();
+    schedule.first_split = first_row * shape_.n();
+    schedule.partial_elements = shape_.batch() * shape_.m() * shape_.n() - schedule.first_split;
+    schedule.parts = CeilDiv(shape_.k(), schedule.split_depth);
+    const int64_t pieces = (bands_ - schedule.whole_bands) * tiles_n_ * schedule.parts;
+    schedule.groups += pieces;
+    // Pieces also fill the gaps in the last wave of whole tiles.
+    const int64_t in_gaps = (RoundUp(whole_tiles, wave()) - whole_tiles) * schedule.parts;
+    schedule.cycles = Cycles(RoundUp(whole_tiles, wave()), shape_.k()) +
+                      Cycles(std::max<int64_t>(pieces - in_gaps, 0), schedule.split_depth) +
+                      machine_.SplitCycles(schedule.parts * schedule.partial_elements);
+    return schedule;
+  }
+
+  // How many groups the device runs at once.
+  int64_t wave() const { return resident_ * machine_.units; }
+
+ private:
+  int64_t ResidentGroups() const {
+    constexpr int kRegistersPerUnit = 1 << 16;
+    constexpr int kLocalBytesPerUnit = 200 << 10;
+    const int registers = tiling_.Registers(machine_.sum_bytes) * tiling_.group_size();
+    const int local_bytes = tiling_.local_elements() * machine_.sum_bytes;
+    return std::clamp(std::min(kRegistersPerUnit / registers, kLocalBytesPerUnit / local_bytes), 1,
+                      16);
+  }
+
+  // For `groups` that share one unit.
+  double WaveCycles(int64_t groups, int64_t depth) const {
+    constexpr double kMemoryLatency = 700;
+    constexpr double kStartAndEnd = 2500;
+    if (groups == 0) return 0;
+    const auto items = static_cast<double>(groups * tiling_.group_size());
+    // A work-item's step along k, in multiply-adds: its own, its reads of local memory, and its
+    // share of the loading.
+    const double step = tiling_.item_m * tiling_.item_n + 0.75 * (tiling_.item_m + tiling_.item_n) +
+                        3.0 * (tiling_.tile_m() + tiling_.tile_n()) / tiling_.group_size();
+    // A unit needs 128 work-items to issue in every cycle, and more to hide their stalls.
+    const double issue = step * (std::max(items, 128.0) + 32) / machine_.products_per_cycle;
+    const auto steps = static_cast<double>(RoundUp(depth, tiling_.tile_k));
+    return kStartAndEnd + steps * std::max(issue, kMemoryLatency / tiling_.tile_k);
+  }
+
+  double Cycles(int64_t groups, int64_t depth) const {
+    const int64_t per_unit = CeilDiv(groups, machine_.units);
+    const int64_t full_waves = per_unit / resident_;
+    return static_cast<double>(full_waves) * WaveCycles(resident_, depth) +
+           WaveCycles(per_unit % resident_, depth);
+  }
+
+  const MatmulShape& shape_;
+  const Tiling& tiling_;
+  const MachineModel& machine_;
+  int64_t tiles_m_;
+  int64_t tiles_n_;
+  int64_t bands_;
+  int64_t resident_;
+};
+
+}  // namespace
+
+TileSchedule ScheduleTiles(const MatmulShape& shape, const Tiling& tiling,
+                           const MachineModel& machine, int split_percent) {
+  constexpr int64_t kLeastDepth = 32;
+  const TileScheduler scheduler(shape, tiling, machine);
+  TileSchedule best = scheduler.WithParts(1, 0);
+  if (split_percent == 0) return best;
+
+  int64_t best_fewer_waves = 0;
+  const int64_t most_parts = std::min(shape.k() / kLeastDepth, scheduler.wave());
+  for (int64_t parts = 2; parts <= most_parts; parts += 1 + parts / 32) {
+    for (const int64_t fewer_waves : {0, 1}) {
+      const TileSchedule schedule = scheduler.WithParts(parts, fewer_waves);
+      if (schedule.cycles < best.cycles) {
+        best = schedule;
+        best_fewer_waves = fewer_waves;
+      }
+    }
+  }
+  if (best.parts == 1 || split_percent == 100) return best;
+  return scheduler.WithParts(std::max<int64_t>(best.parts * split_percent / 100, 2),
+                             best_fewer_waves);
+}
+
+}  // namespace rooftune

@@ -1,0 +1,55 @@
+// Which tiles of tiled.cl are split along k, and how finely.
+//
+// Groups run in waves. The tiles that fill whole waves are computed in one piece. Those left over,
+// which are all of a small problem's, are cut into as many parts as end the last wave soonest.
+#ifndef ROOFTUNE_KERNELS_MATMUL_TILE_SCHEDULE_H_
+#define ROOFTUNE_KERNELS_MATMUL_TILE_SCHEDULE_H_
+
+#include <cstdint>
+
+#include "kernels/matmul/machine_model.h"
+#include "kernels/matmul/problem.h"
+
+namespace rooftune {
+
+struct Tiling {
+  int tile_m() const { return item_m * threads_m; }
+  int tile_n() const { return item_n * threads_n; }
+  int group_size() const { return threads_m * threads_n; }
+
+  // Two buffers, each with a padded tile of both operands.
+  int local_elements() const { return 2 * tile_k * (tile_m() + 4 + tile_n() + 4); }
+
+  // About how many 32-bit registers a work-item takes: its sums, two steps' fragments, and the
+  // rest.
+  int Registers(int sum_bytes) const {
+    return (item_m * item_n + 2 * (item_m + item_n)) * sum_bytes / 4 + 32;
+  }
+
+  int item_m = 0;
+  int item_n = 0;
+  int threads_m = 0;
+  int threads_n = 0;
+  int tile_k = 0;
+};
+
+// The fields are those of tiled.cl's Schedule.
+struct TileSchedule {
+  int64_t bands = 0;
+  int64_t whole_bands = 0;
+  int64_t split_depth = 0;
+  int64_t first_split = 0;
+  int64_t partial_elements = 0;
+
+  int64_t parts = 1;  // Of each split tile. 1 if there is none.
+  int64_t groups = 0;
+  double cycles = 0;  // An estimate.
+};
+
+// `split_percent` scales the number of parts that the model finds best; 0 never splits.
+TileSchedule ScheduleTiles(const MatmulShape& shape, const Tiling& tiling,
+                           const MachineModel& machine, int split_percent);
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_KERNELS_MATMUL_TILE_SCHEDULE_H_

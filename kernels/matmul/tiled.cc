@@ -1,0 +1,149 @@
+#include <algorithm>
+#include <array>
+#include <functional>
+
+#include "absl/strings/str_format.h"
+#include "kernels/core/failure.h"
+#include "kernels/core/routine.h"
+#include "kernels/matmul/machine_model.h"
+#include "kernels/matmul/operands.h"
+#include "kernels/matmul/packets.h"
+#include "kernels/matmul/routines.h"
+#include "kernels/matmul/split_k.h"
+#include "kernels/matmul/tile_schedule.h"
+#include "kernels/matmul/tiled.cl.h"
+
+namespace rooftune {
+namespace {
+
+// Tilings that do well somewhere, from the largest.
+constexpr Tiling kGoodTilings[] = {
+    {.item_m = 16, .item_n = 8, .threads_m = 8, .threads_n = 16, .tile_k = 8},
+    {.item_m = 8, .item_n = 8, .threads_m = 16, .threads_n = 16, .tile_k = 16},
+    {.item_m = 8, .item_n = 8, .threads_m = 8, .threads_n = 16, .tile_k = 16},
+    {.item_m = 8, .item_n = 8, .threads_m = 16, .threads_n = 8, .tile_k = 16},
+    {.item_m = 8, .item_n = 4, .threads_m = 8, .threads_n = 16, .tile_k = 16},
+    {.item_m = 8, .item_n = 4, .threads_m = 4, .threads_n = 32, .tile_k = 16},
+    {.item_m = 8, .item_n = 4, .threads_m = 16, .threads_n = 8, .tile_k = 16},
+    {.item_m = 4, .item_n = 4, .threads_m = 8, .threads_n = 8, .tile_k = 16},
+    {.item_m = 4, .item_n = 4, .threads_m = 4, .threads_n = 8, .tile_k = 16},
+};
+
+// Refuses a tiling whose sums would spill, which is slow both to compile and to run.
+absl::Status CheckTilingFits(const Tiling& tiling, int sum_bytes, const v1::DeviceInfo& device) {
+  const int registers = tiling.Registers(sum_bytes);
+  const int most_registers = std::min(255, (1 << 16) / tiling.group_size());
+  if (registers > most_registers) {
+    return Unavailable(absl::StrFormat(
+        "%d x %d sums of %d bytes need about %d registers, and each of %d work-items has %d",
+        tiling.item_m, tiling.item_n, sum_bytes, registers, tiling.group_size(), most_registers));
+  }
+  const int local_bytes = tiling.local_elements() * sum_bytes;
+  if (local_bytes > device.local_memory_bytes() || tiling.group_size() > device.max_group_size()) {
+    return Unavailable(absl::StrFormat(
+        "a group of %d with %d bytes of local memory exceeds the device's %d and %d bytes",
+        tiling.group_size(), local_bytes, device.max_group_size(), device.local_memory_bytes()));
+  }
+  return absl::OkStatus();
+}
+
+bool CanCopyAsync(const MatmulProblem& problem, const v1::DeviceInfo& device) {
+  return device.compute_capability() >= 80 && !IsHalf(problem.dtype());
+}
+
+class TiledMatmul final : public RoutineFor<MatmulProblem> {
+ public:
+  TiledMatmul()
+      : RoutineFor("matmul_tiled", {kMatmulTiledCl, SplitKSource()},
+                   {{"item_m", {4, 8, 16}},
+                    {"item_n", {4, 8, 16}},
+                    {"threads_m", {4, 8, 16, 32}},
+                    {"threads_n", {8, 16, 32}},
+                    {"tile_k", {8, 16, 32}},
+                    {"async_copy", {0, 1}},
+                    {"hint", {0, 1}},
+                    {"order", {0, 1}},
+                    {"split_percent", {0, 50, 100, 200}}}) {}
+
+ private:
+  std::vector<Guess> InferFor(const MatmulProblem& problem,
+                              const v1::DeviceInfo& device) const override {
+    constexpr size_t kGuesses = 3;
+    if (IsCpu(device)) return {};
+    const MachineModel machine(problem, device);
+    std::vector<Guess> guesses;
+    for (Tiling tiling : kGoodTilings) {
+      if (!CheckTilingFits(tiling, machine.sum_bytes, device).ok()) tiling.tile_k = 8;
+      if (!CheckTilingFits(tiling, machine.sum_bytes, device).ok()) continue;
+      const TileSchedule schedule = ScheduleTiles(problem.shape(), tiling, machine, 100);
+      guesses.push_back({.settings = {{"item_m", tiling.item_m},
+                                      {"item_n", tiling.item_n},
+                                      {"threads_m", tiling.threads_m},
+                                      {"threads_n", tiling.threads_n},
+                                      {"tile_k", tiling.tile_k},
+                                      {"async_copy", 0},
+                                      {"hint", 0},
+                                      {"order", 0},
+                                      {"split_percent", 100}},
+                         .efficiency = machine.Efficiency(schedule.cycles)});
+    }
+    std::ranges::stable_sort(guesses, std::greater(), &Guess::efficiency);
+    guesses.resize(std::min(guesses.size(), kGuesses));
+    return guesses;
+  }
+
+  absl::Status PlanFor(const MatmulProblem& problem, const Settings& settings,
+                       PlanBuilder& plan) const override {
+    const MatmulShape& shape = problem.shape();
+    const MachineModel machine(problem, plan.device());
+    const Tiling tiling = {settings.at("item_m"), settings.at("item_n"), settings.at("threads_m"),
+                           settings.at("threads_n"), settings.at("tile_k")};
+    if (absl::Status fits = CheckTilingFits(tiling, machine.sum_bytes, plan.device()); !fits.ok()) {
+      return fits;
+    }
+    if (settings.at("async_copy") == 1 && !CanCopyAsync(problem, plan.device())) {
+      return Unavailable("async_copy needs compute capability 8.0, and elements of 32 or 64 bits");
+    }
+
+    const TileSchedule schedule =
+        ScheduleTiles(shape, tiling, machine, settings.at("split_percent"));
+    const bool splits = schedule.parts > 1;
+    // With no tile split, the kernel leaves its `partials` alone.
+    const Arg partials =
+        splits ? AddPartials(problem, schedule.parts, plan, schedule.first_split) : Arg::Output(0);
+    plan.Launch({
+        .program = plan.AddProgram(kMatmulTiledCl, ProgramDefines(problem, settings)),
+        .name = "matmul_tiled",
+        .groups = schedule.groups,
+        .group_size = tiling.group_size(),
+        .local_memory_bytes = int64_t{tiling.local_elements()} * machine.sum_bytes,
+        .args = {Arg::Input(0), OperandArg(shape.a, shape.batch_shape), Arg::Input(1),
+                 OperandArg(shape.b, shape.batch_shape), Arg::Output(0), partials,
+                 Arg::Indices(std::array{schedule.bands, schedule.whole_bands, schedule.split_depth,
+                                         schedule.first_split, schedule.partial_elements})},
+    });
+    if (splits) SumPartials(problem, partials, schedule.parts, plan, schedule.first_split);
+    return absl::OkStatus();
+  }
+
+  static Defines ProgramDefines(const MatmulProblem& problem, Settings settings) {
+    const auto width = [&](const MatmulOperand& operand) {
+      const bool copy_transposes = settings.at("async_copy") == 1 && operand.depth_major();
+      return PacketWidth(operand, problem.dtype(), copy_transposes ? 1 : 4);
+    };
+    const MatmulShape& shape = problem.shape();
+    settings.erase("split_percent");
+    return MatmulDefines(problem, settings)
+        .Set("IN_BYTES", SizeOf(problem.dtype()))
+        .Set("A_DEPTH_MAJOR", shape.a.depth_major() ? 1 : 0)
+        .Set("B_DEPTH_MAJOR", shape.b.depth_major() ? 1 : 0)
+        .Set("A_WIDTH", width(shape.a))
+        .Set("B_WIDTH", width(shape.b));
+  }
+};
+
+}  // namespace
+
+RoutinePtr MakeTiledMatmul() { return std::make_shared<TiledMatmul>(); }
+
+}  // namespace rooftune
