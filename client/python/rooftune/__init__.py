@@ -1,0 +1,42 @@
+"""Client for rooftuned: tensors that stay on a device, and the tuned kernels that run on them.
+
+with rooftune.connect("127.0.0.1:7411") as rt:
+    weights = rt.upload(array)
+    values, indices = rt.topk(queries @ weights.T, k=8)
+    print(indices.numpy())
+"""
+
+from rooftune._client import Client, connect
+from rooftune._reports import Choice, Report, Timing
+from rooftune._tensor import Tensor
+from rooftune.errors import (
+    CancelledError,
+    Error,
+    InternalError,
+    InvalidArgumentError,
+    NotFoundError,
+    ResourceExhaustedError,
+    UnavailableError,
+    UnsupportedError,
+    WorkspaceLostError,
+)
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CancelledError",
+    "Choice",
+    "Client",
+    "Error",
+    "InternalError",
+    "InvalidArgumentError",
+    "NotFoundError",
+    "Report",
+    "ResourceExhaustedError",
+    "Tensor",
+    "Timing",
+    "UnavailableError",
+    "UnsupportedError",
+    "WorkspaceLostError",
+    "connect",
+]

@@ -1,0 +1,61 @@
+"""What the client raises."""
+
+from grpc import StatusCode
+
+
+class Error(Exception):
+    """The base of every error of this package."""
+
+    #: Which operation of its batch failed, from 0, if it was one. Earlier results stand.
+    step: int | None = None
+
+
+class InvalidArgumentError(Error, ValueError):
+    """The request makes no sense: shapes that do not fit, say, or a freed tensor."""
+
+
+class NotFoundError(Error, LookupError):
+    """There is no such device, shared tensor or job."""
+
+
+class ResourceExhaustedError(Error):
+    """The request is past one of the daemon's limits, such as the device's memory."""
+
+
+class UnsupportedError(Error):
+    """The device lacks the arithmetic."""
+
+
+class WorkspaceLostError(Error):
+    """The client's tensors are gone, as after a restart. New tensors get a new workspace."""
+
+
+class UnavailableError(Error, ConnectionError):
+    """The daemon cannot be reached."""
+
+
+class CancelledError(Error):
+    """The call or its tuning job was cancelled."""
+
+
+class InternalError(Error):
+    """The daemon or its device failed."""
+
+
+_BY_CODE: dict[int, type[Error]] = {
+    StatusCode.INVALID_ARGUMENT.value[0]: InvalidArgumentError,
+    StatusCode.OUT_OF_RANGE.value[0]: InvalidArgumentError,
+    StatusCode.FAILED_PRECONDITION.value[0]: InvalidArgumentError,
+    StatusCode.ALREADY_EXISTS.value[0]: InvalidArgumentError,
+    StatusCode.NOT_FOUND.value[0]: NotFoundError,
+    StatusCode.RESOURCE_EXHAUSTED.value[0]: ResourceExhaustedError,
+    StatusCode.UNIMPLEMENTED.value[0]: UnsupportedError,
+    StatusCode.ABORTED.value[0]: WorkspaceLostError,
+    StatusCode.UNAVAILABLE.value[0]: UnavailableError,
+    StatusCode.CANCELLED.value[0]: CancelledError,
+}
+
+
+def from_status(code: int, message: str) -> Error:
+    """The error for a gRPC status code."""
+    return _BY_CODE.get(code, InternalError)(message)

@@ -1,0 +1,1 @@
+"""The wire formats, generated from the protos by generate.sh."""
