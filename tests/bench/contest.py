@@ -1,0 +1,103 @@
+"""Checks and times several implementations of one case, all in the same way."""
+
+import abc
+import itertools
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tests.bench.case import Array, Case
+from tests.bench.check import Reference
+
+_SAMPLE_SECONDS = 0.01
+_MAX_RUNS = 200
+_MIN_ROUNDS = 3
+_MAX_ROUNDS = 7
+_ENOUGH_SECONDS = 0.5  # For one entry, once it has had the least rounds.
+
+Operation = Callable[..., Sequence[Any]]
+
+
+class Entry:
+    """One implementation of one case: a function of operands that are on its device."""
+
+    def __init__(self, operation: Operation, operand_sets: Sequence[Sequence[Any]]) -> None:
+        self._operation = operation
+        self._first_set = operand_sets[0]
+        self._sets = itertools.cycle(operand_sets)
+
+    def outputs(self, grid: tuple[slice, ...]) -> list[Array]:
+        """Part of each output for the first set of operands."""
+        return [self.to_host(output, grid) for output in self._operation(*self._first_set)]
+
+    def to_host(self, output: Any, grid: tuple[slice, ...]) -> Array:
+        return np.asarray(output[grid])
+
+    def enqueue(self, runs: int) -> None:
+        for _ in range(runs):
+            self._operation(*next(self._sets))
+
+    def seconds(self, runs: int) -> float:
+        """The time of so many runs back to back, each on the next set of operands."""
+        start = time.perf_counter()
+        self.enqueue(runs)
+        return time.perf_counter() - start
+
+
+class Contestant(abc.ABC):
+    """A library on one device."""
+
+    def __init__(self) -> None:
+        self._pools: dict[str, Any] = {}
+
+    @abc.abstractmethod
+    def enter(self, case: Case) -> Entry | None:
+        """Its implementation, if it has one."""
+
+    @abc.abstractmethod
+    def make_pool(self, dtype: str) -> Any:
+        """The random pool on its device."""
+
+    def pool(self, dtype: str) -> Any:
+        if dtype not in self._pools:
+            self._pools[dtype] = self.make_pool(dtype)
+        return self._pools[dtype]
+
+    def operand_sets(self, case: Case) -> list[list[Any]]:
+        return [
+            [x.view(self.pool(x.dtype), at) for x, at in zip(case.operands, offsets, strict=True)]
+            for offsets in case.offsets
+        ]
+
+
+def wrong_entries(entries: Mapping[str, Entry], reference: Reference) -> list[str]:
+    """The names of those whose result is wrong."""
+    return [
+        name
+        for name, entry in entries.items()
+        if not reference.accepts(entry.outputs(reference.grid))
+    ]
+
+
+def race(entries: Mapping[str, Entry], rest_seconds: float) -> dict[str, float]:
+    """Each entry's median time for one run.
+
+    They take turns, so a drifting clock or load meets all alike. The rest before each turn lets
+    the last one's threads stop spinning, and one run that is not timed wakes the next one's.
+    """
+    runs = {
+        name: int(np.clip(_SAMPLE_SECONDS / (entry.seconds(2) / 2), 1, _MAX_RUNS))
+        for name, entry in entries.items()
+    }
+    samples: dict[str, list[float]] = {name: [] for name in entries}
+    for round_number in range(_MAX_ROUNDS):
+        for name, entry in entries.items():
+            if round_number >= _MIN_ROUNDS and sum(samples[name]) > _ENOUGH_SECONDS:
+                continue
+            time.sleep(rest_seconds)
+            entry.seconds(1)
+            samples[name].append(entry.seconds(runs[name]))
+    return {name: statistics.median(samples[name]) / runs[name] for name in entries}
