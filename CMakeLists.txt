@@ -34,6 +34,7 @@ find_package(SQLite3 REQUIRED)
 add_subdirectory(proto)
 add_subdirectory(kernels)
 add_subdirectory(server)
+add_subdirectory(client)
 
 if(ROOFTUNE_TESTS)
   enable_testing()

@@ -1,0 +1,143 @@
+// rooftune compare
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/choice.h"
+#include "client/cli/commands.h"
+#include "client/cli/files.h"
+#include "client/cli/format.h"
+#include "client/cpp/connection.h"
+#include "proto/status_macros.h"
+
+namespace rooftune::cli {
+namespace {
+
+constexpr std::string_view kExportSuffix = ".json";
+
+// One identity's winners, by the shape that was timed: only equal shapes have comparable times.
+struct Side {
+  std::string identity;
+  std::map<std::string, v1::Trial> winners;
+};
+
+struct Change {
+  double ratio() const { return other.seconds() / base.seconds(); }
+
+  std::string problem;
+  v1::Trial base;
+  v1::Trial other;
+  std::string verdict;  // "slower", "faster" or "same".
+};
+
+// The records of the one identity whose description contains `filter`.
+absl::StatusOr<Side> Select(const v1::ListResultsResponse& results, const std::string& filter) {
+  std::map<std::string, Side> sides;
+  for (const v1::Result& result : results.results()) {
+    const v1::Record& record = result.record();
+    const std::string identity = DescribeIdentity(record.device());
+    if (record.finalists().empty() || !(record.finalists(0).seconds() > 0) ||
+        !absl::StrContains(absl::AsciiStrToLower(identity), absl::AsciiStrToLower(filter))) {
+      continue;
+    }
+    sides[identity].identity = identity;
+    v1::Trial& winner = sides[identity].winners[record.problem()];
+    if (record.exact() || winner.seconds() == 0) winner = record.finalists(0);
+  }
+  if (sides.empty()) return absl::NotFoundError("no records match: rooftune results lists them");
+  if (sides.size() == 1) return sides.begin()->second;
+  std::string message = "it has records of several devices or drivers; name a part of one:";
+  for (const auto& [identity, side] : sides) {
+    message += "\n  " + identity;
+  }
+  return absl::InvalidArgumentError(message);
+}
+
+absl::StatusOr<Side> LoadExport(const std::string& path, const std::string& filter) {
+  RT_ASSIGN_OR_RETURN(const std::string json, ReadFile(path));
+  v1::ListResultsResponse results;
+  RT_RETURN_IF_ERROR(Annotate(FromJson(json, results), "it is not from rooftune export"));
+  return Select(results, filter);
+}
+
+// `name` is the id of one of the daemon's devices, or a filter.
+absl::StatusOr<Side> LoadStored(const Globals& globals, const std::string& name) {
+  const client::Connection connection(globals.server);
+  RT_ASSIGN_OR_RETURN(const auto listed, connection.Call(v1::ListDevicesRequest()));
+  const auto device = std::ranges::find(listed.devices(), name, &v1::Device::id);
+  RT_ASSIGN_OR_RETURN(const auto results, connection.Call(v1::ListResultsRequest()));
+  return Select(results, device == listed.devices().end()
+                             ? name
+                             : DescribeIdentity(device->info().identity()));
+}
+
+// Reads FILE.json, FILE.json:FILTER, or the name of records in the daemon.
+absl::StatusOr<Side> LoadSide(const Globals& globals, const std::string& name) {
+  const size_t colon = (name + ":").find(std::string(kExportSuffix) + ":");
+  const size_t path_size = colon + kExportSuffix.size();
+  absl::StatusOr<Side> side = colon == std::string::npos
+                                  ? LoadStored(globals, name)
+                                  : LoadExport(name.substr(0, path_size),
+                                               name.substr(std::min(path_size + 1, name.size())));
+  RT_RETURN_IF_ERROR(Annotate(side.status(), name));
+  return side;
+}
+
+// The worst first. A change counts once it is past both the threshold and the timings' spread.
+std::vector<Change> Changes(const Side& base, const Side& other, double threshold) {
+  std::vector<Change> changes;
+  for (const auto& [problem, trial] : base.winners) {
+    if (!other.winners.contains(problem)) continue;
+    Change change{problem, trial, other.winners.at(problem), "same"};
+    const double margin = 1 + std::max(threshold, change.base.spread() + change.other.spread());
+    if (change.ratio() > margin) change.verdict = "slower";
+    if (change.ratio() < 1 / margin) change.verdict = "faster";
+    changes.push_back(std::move(change));
+  }
+  std::ranges::stable_sort(changes, std::greater(), &Change::ratio);
+  return changes;
+}
+
+void PrintAsJson(const Side& base, const Side& other, const std::vector<Change>& changes) {
+  const auto append = [](std::string* out, const Change& change) {
+    absl::StrAppendFormat(
+        out, R"({"problem":%s,"base_seconds":%g,"new_seconds":%g,"verdict":"%s"})",
+        JsonString(change.problem), change.base.seconds(), change.other.seconds(), change.verdict);
+  };
+  absl::PrintF("{\"base\":%s,\"new\":%s,\"problems\":[%s]}\n", JsonString(base.identity),
+               JsonString(other.identity), absl::StrJoin(changes, ",", append));
+}
+
+void PrintAsTable(const Side& base, const Side& other, const std::vector<Change>& changes) {
+  absl::PrintF("base: %s\nnew:  %s\n", base.identity, other.identity);
+  std::vector<Row> rows = {{"PROBLEM", "BASE", "NEW", "CHANGE", "VERDICT"}};
+  for (const Change& change : changes) {
+    rows.push_back({change.problem, Duration(change.base.seconds()),
+                    Duration(change.other.seconds()),
+                    absl::StrFormat("%+.1f%%", 100 * (change.ratio() - 1)), change.verdict});
+  }
+  PrintTable(rows);
+  absl::PrintF("Timed on one side only: %d in base, %d in new.\n",
+               base.winners.size() - changes.size(), other.winners.size() - changes.size());
+}
+
+}  // namespace
+
+absl::StatusOr<bool> Compare(const Globals& globals, const CompareArgs& args) {
+  RT_ASSIGN_OR_RETURN(const Side base, LoadSide(globals, args.base));
+  RT_ASSIGN_OR_RETURN(const Side other, LoadSide(globals, args.other));
+  const std::vector<Change> changes = Changes(base, other, args.threshold_percent / 100);
+  if (changes.empty()) {
+    return absl::NotFoundError("no shape was timed on both sides: tune one workload on each");
+  }
+  (globals.json ? PrintAsJson : PrintAsTable)(base, other, changes);
+  return std::ranges::count(changes, "slower", &Change::verdict) > 0;
+}
+
+}  // namespace rooftune::cli

@@ -1,0 +1,53 @@
+#include "client/cli/exit.h"
+
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "client/cli/format.h"
+
+namespace rooftune::cli {
+namespace {
+
+struct Outcome {
+  ExitCode code;
+  const char* advice = "";
+};
+
+Outcome Classify(absl::StatusCode code) {
+  switch (code) {
+    case absl::StatusCode::kInvalidArgument:
+    case absl::StatusCode::kOutOfRange:
+    case absl::StatusCode::kFailedPrecondition:
+      return {kBadInput};
+    case absl::StatusCode::kUnavailable:
+      return {kUnreachable, "\nStart rooftuned, or name its address with --server HOST:PORT."};
+    case absl::StatusCode::kNotFound:
+      return {kNotFound};
+    case absl::StatusCode::kResourceExhausted:
+      return {kExhausted, "\nrooftune devices shows each device's memory and its limit."};
+    case absl::StatusCode::kUnimplemented:
+      return {kUnsupported, "\nTry another dtype, or another --device."};
+    case absl::StatusCode::kCancelled:
+      return {kCancelled};
+    default:
+      return {kFailure, "\nThe daemon's log may say more."};
+  }
+}
+
+}  // namespace
+
+ExitCode Report(const absl::Status& status, bool json) {
+  if (status.ok()) return kSuccess;
+  const Outcome outcome = Classify(status.code());
+  const std::string message = absl::StrCat(status.message(), outcome.advice);
+  if (json) {
+    absl::FPrintF(stderr, "{\"error\":{\"code\":\"%s\",\"message\":%s}}\n",
+                  absl::StatusCodeToString(status.code()), JsonString(message));
+  } else {
+    absl::FPrintF(stderr, "rooftune: %s\n", message);
+  }
+  return outcome.code;
+}
+
+}  // namespace rooftune::cli

@@ -1,0 +1,237 @@
+// rooftune: the command line of rooftuned. This file only declares commands and flags.
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/commands.h"
+#include "client/cli/exit.h"
+
+namespace rooftune::cli {
+namespace {
+
+constexpr char kProblemHelp[] = "Such as: matmul f32 512x64 512x64.T";
+constexpr char kPolicyHelp[] = "What an untuned key does: background, wait or never";
+
+// Accepts a problem in quotes, or as several words.
+CLI::Option* AddProblem(CLI::App& command, std::string& problem) {
+  return command.add_option_function<std::vector<std::string>>(
+      "problem",
+      [&](const std::vector<std::string>& words) { problem = absl::StrJoin(words, " "); },
+      kProblemHelp);
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "rooftune " ROOFTUNE_VERSION);
+    app_.add_option("--server", globals_.server, "The daemon; 127.0.0.1:7411 by default")
+        ->type_name("HOST:PORT")
+        ->envname("ROOFTUNE_SERVER");
+    app_.add_option("--device", globals_.device, "An id (gpu0), a kind (cpu) or part of a model")
+        ->envname("ROOFTUNE_DEVICE");
+    app_.add_flag("--json", globals_.json, "Print JSON")->envname("ROOFTUNE_JSON");
+    app_.fallthrough();
+    app_.require_subcommand(0, 1);
+    AddDevices();
+    AddTune();
+    AddBest();
+    AddRun();
+    AddResults();
+    AddJobs();
+    AddRules();
+    AddCompare();
+    app_.footer(absl::StrCat("Each command has --help, with examples.\n\n", kExitCodesHelp));
+  }
+
+  ExitCode Main(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      app_.exit(request);
+      return kSuccess;
+    } catch (const CLI::ParseError& error) {
+      return Report(absl::InvalidArgumentError(absl::StrCat(error.what(), "\nSee --help.")),
+                    app_.count("--json") > 0);
+    }
+    if (!action_) {
+      std::fputs(app_.help().c_str(), stderr);
+      return kBadInput;
+    }
+    const absl::Status status = action_();
+    return regressed_ ? kRegression : Report(status, globals_.json);
+  }
+
+ private:
+  using Action = std::function<absl::Status()>;
+
+  // The action of a command's own subcommand takes the place of its own.
+  CLI::App& Add(CLI::App& parent, const std::string& name, const std::string& summary,
+                const std::vector<std::string>& examples, const Action& action) {
+    CLI::App& command = *parent.add_subcommand(name, summary);
+    command.footer("Examples:\n  rooftune " + absl::StrJoin(examples, "\n  rooftune "));
+    command.callback([this, action] {
+      if (!action_) action_ = action;
+    });
+    return command;
+  }
+
+  void AddDevices() {
+    Add(app_, "devices", "List the daemon's devices and their rooflines", {"devices --wait"},
+        [this] { return Devices(globals_, wait_); })
+        .add_flag("--wait", wait_, "Wait until every roofline is measured");
+  }
+
+  void AddTune() {
+    CLI::App& command =
+        Add(app_, "tune", "Search for the fastest kernel of a problem, or of each in a file",
+            {"tune matmul f32 512x512 512x512", "tune --workload shapes.txt --level quick",
+             "misses | rooftune tune --workload -"},
+            [this] { return Tune(globals_, tune_); });
+    AddProblem(command, tune_.problem);
+    command.add_option("--workload", tune_.workload, "One problem a line; - is standard input")
+        ->type_name("FILE");
+    command.add_option("--level", tune_.level, "quick, balanced or exhaustive");
+    command.add_option("--budget", tune_.budget_seconds, "For each problem; else the level's own")
+        ->type_name("SECONDS");
+    command.add_flag("--exact", tune_.exact, "Tune this shape alone rather than its key");
+    command.add_flag("--force", tune_.force, "Search again, even if it is tuned");
+  }
+
+  void AddBest() {
+    CLI::App& command =
+        Add(app_, "best", "Name the best known kernel of a problem, at once",
+            {"best sum f32 8192x8192 axis=0", "best matmul bf16 4096x4096 4096x4096 --emit plan/"},
+            [this] { return Best(globals_, best_); });
+    AddProblem(command, best_.problem)->required();
+    command.add_option("--policy", best_.policy, kPolicyHelp);
+    command.add_flag("--verified", best_.verified, "Wait until the kernel has been checked");
+    command.add_option("--emit", best_.emit, "Write a verified plan and its programs there")
+        ->type_name("DIR");
+  }
+
+  void AddRun() {
+    CLI::App& command = Add(app_, "run", "Run an operation on .npy files",
+                            {"run matmul a.npy b.npy -o c.npy", "run sum x.npy --axis 0,2 -o y.npy",
+                             "run topk x.npy -k 8 -o values.npy -o indices.npy",
+                             "run mask_where x.npy mask.npy 0 -o y.npy"},
+                            [this] { return Run(globals_, run_); });
+    command.add_option("operation", run_.operation, "matmul, topk, sum, argmax, add, exp, ...")
+        ->required();
+    command.add_option("operands", run_.operands, ".npy files, or numbers")->required();
+    command.add_option("-o,--output", run_.outputs, "A second one gets the indices")
+        ->type_name("FILE")
+        ->allow_extra_args(false)
+        ->required();
+    command.add_option("--axis", run_.axes, "By default all, or the last for topk")
+        ->allow_extra_args(false)
+        ->delimiter(',');
+    command.add_flag("--keepdims", run_.keep_dims, "Keep the folded axes, with size 1");
+    command.add_option("-k", run_.k, "How many topk takes");
+    command.add_flag("--smallest", run_.smallest, "Have topk take the least");
+    command.add_option("--dtype", run_.dtype, "Convert every file but those of bools to this");
+    command.add_option("--out-dtype", run_.output_dtype, "For matmul, reductions and copy");
+    command.add_option("--precision", run_.precision, "For f32 matmul: strict, tf32 or split");
+    command.add_option("--kernel", run_.kernel, "Force this kernel");
+    command.add_option("--policy", run_.policy, kPolicyHelp);
+  }
+
+  void AddResults() {
+    AddProblem(
+        Add(app_, "results", "List what is tuned, or explain one problem's choice",
+            {"results", "results matmul f32 512x512 512x512"},
+            [this] { return problem_.empty() ? Results(globals_) : Explain(globals_, problem_); }),
+        problem_);
+    Add(app_, "misses", "Print the untuned keys that were asked for, as a workload file",
+        {"misses > shapes.txt"}, [this] { return Misses(globals_); });
+    Add(app_, "export", "Write the records as JSON, for compare", {"export -o before.json"},
+        [this] { return Export(globals_, export_path_); })
+        .add_option("-o,--output", export_path_, "By default, standard output")
+        ->type_name("FILE");
+  }
+
+  void AddJobs() {
+    CLI::App& jobs = Add(app_, "jobs", "List tuning jobs, or pause, resume or cancel one",
+                         {"jobs", "jobs cancel 3"}, [this] { return Jobs(globals_); });
+    const std::map<std::string, std::string> actions = {
+        {"pause", "Set a job aside, keeping its trials"},
+        {"resume", "Let a paused job go on"},
+        {"cancel", "End a job"}};
+    for (const auto& [action, summary] : actions) {
+      Add(jobs, action, summary, {"jobs " + action + " 3"},
+          [this, name = action] { return ControlJob(globals_, name, job_); })
+          .add_option("id", job_, "From rooftune jobs")
+          ->required();
+    }
+  }
+
+  void AddRules() {
+    const std::map<std::string, std::string> kinds = {
+        {"pin", "Make one kernel serve a problem's key"},
+        {"ban", "Keep one kernel from serving a problem's key"}};
+    for (const auto& [kind, summary] : kinds) {
+      const std::string example = kind + " matmul f32 512x512 512x512";
+      CLI::App& command = Add(app_, kind, summary, {example, example + " --lift"},
+                              [this, name = kind] { return SetRule(globals_, name, rule_); });
+      AddProblem(command, rule_.problem)->required();
+      command.add_option("--kernel", rule_.kernel, "By default the present choice");
+      command.add_flag("--lift", rule_.lift, "Remove the rule; without --kernel, all of its kind");
+    }
+    AddProblem(
+        Add(app_, "forget", "Delete the records, trials and rules of a problem's key",
+            {"forget matmul f32 512x512 512x512"}, [this] { return Forget(globals_, problem_); }),
+        problem_)
+        ->required();
+  }
+
+  void AddCompare() {
+    CLI::App& command =
+        Add(app_, "compare", "Set the times of two devices, drivers or exports side by side",
+            {"compare before.json gpu0", "compare 575.57 580.159",
+             "compare all.json:h100 all.json:h200"},
+            [this] {
+              const absl::StatusOr<bool> regressed = Compare(globals_, compare_);
+              regressed_ = regressed.value_or(false);
+              return regressed.status();
+            });
+    command
+        .add_option("base", compare_.base,
+                    "A device's id, part of a model or driver, or FILE.json[:PART]")
+        ->required();
+    command.add_option("new", compare_.other, "Likewise")->required();
+    command
+        .add_option("--threshold", compare_.threshold_percent, "The least regression; 5 by default")
+        ->type_name("PERCENT")
+        ->check(CLI::Range(0.0, 1e6).description(""));
+  }
+
+  CLI::App app_{"Tunes and runs matmul and reduce kernels through rooftuned.", "rooftune"};
+  Action action_;
+  bool regressed_ = false;
+
+  Globals globals_;
+  TuneArgs tune_;
+  BestArgs best_;
+  RunArgs run_;
+  RuleArgs rule_;
+  CompareArgs compare_;
+  std::string problem_;
+  std::string export_path_;
+  int64_t job_ = 0;
+  bool wait_ = false;
+};
+
+}  // namespace
+}  // namespace rooftune::cli
+
+int main(int argc,
+         char** argv) {  // NOLINT(bugprone-exception-escape): only for a misdeclared flag.
+  std::setvbuf(stdout, nullptr, _IOLBF,
+               0);  // A long workload's results show in a pipe as they come.
+  return rooftune::cli::CommandLine().Main(argc, argv);
+}

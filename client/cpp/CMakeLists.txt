@@ -1,0 +1,1 @@
+rooftune_library(client INSTALL DEPS rooftune_rpc)

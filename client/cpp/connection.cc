@@ -1,0 +1,208 @@
+#include "client/cpp/connection.h"
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "proto/status_macros.h"
+#include "rooftune/v1/compute.grpc.pb.h"
+#include "rooftune/v1/tuning.grpc.pb.h"
+
+namespace rooftune::client {
+namespace {
+
+using ComputeStub = v1::Compute::Stub;
+using TuningStub = v1::Tuning::Stub;
+
+constexpr size_t kChunkBytes = 1 << 20;
+constexpr int kKeepaliveMillis = 20'000;  // The daemon allows a ping every 10 s.
+
+std::string DefaultAddress() {
+  const char* variable = std::getenv("ROOFTUNE_SERVER");
+  return variable != nullptr && *variable != '\0' ? variable : "127.0.0.1:7411";
+}
+
+std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMillis);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMillis);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // A new connection does not inherit the backoff of one that failed.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetMaxReceiveMessageSize(-1);
+  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+}
+
+// The call that holds a workspace open.
+struct HeldCall {
+  ~HeldCall() { context.TryCancel(); }
+
+  grpc::ClientContext context;
+  std::unique_ptr<grpc::ClientReader<v1::OpenWorkspaceResponse>> reader;
+};
+
+}  // namespace
+
+class Connection::Stubs {
+ public:
+  Stubs(std::string address, const std::shared_ptr<grpc::Channel>& channel)
+      : tuning(channel), compute(channel), address_(std::move(address)) {}
+
+  absl::Status Translate(const grpc::Status& status) const {
+    if (status.error_code() != grpc::UNAVAILABLE) {
+      return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+    }
+    return absl::UnavailableError(
+        absl::StrFormat("cannot reach rooftuned at %s (%s)", address_, status.error_message()));
+  }
+
+  template <typename Stub, typename Request, typename Response>
+  absl::StatusOr<Response> Unary(Stub& stub,
+                                 grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                              Response*),
+                                 const Request& request) const {
+    grpc::ClientContext context;
+    Response response;
+    RT_RETURN_IF_ERROR(Translate((stub.*method)(&context, request, &response)));
+    return response;
+  }
+
+  template <typename Response>
+  absl::Status Drain(grpc::ClientContext& context, grpc::ClientReader<Response>& reader,
+                     const Receiver<Response>& receiver) const {
+    absl::Status received;
+    for (Response response; received.ok() && reader.Read(&response);) {
+      received = receiver(response);
+    }
+    if (!received.ok()) context.TryCancel();
+    received.Update(Translate(reader.Finish()));
+    return received;
+  }
+
+  TuningStub tuning;
+  ComputeStub compute;
+
+ private:
+  std::string address_;
+};
+
+Connection::Connection(const std::string& address) {
+  const std::string target = address.empty() ? DefaultAddress() : address;
+  stubs_ = std::make_unique<Stubs>(target, OpenChannel(target));
+}
+
+Connection::~Connection() = default;
+
+absl::StatusOr<v1::ListDevicesResponse> Connection::Call(
+    const v1::ListDevicesRequest& request) const {
+  return stubs_->Unary(stubs_->tuning, &TuningStub::ListDevices, request);
+}
+
+absl::StatusOr<v1::ParseWorkloadResponse> Connection::Call(
+    const v1::ParseWorkloadRequest& request) const {
+  return stubs_->Unary(stubs_->tuning, &TuningStub::ParseWorkload, request);
+}
+
+absl::StatusOr<v1::BestKernelResponse> Connection::Call(
+    const v1::BestKernelRequest& request) const {
+  return stubs_->Unary(stubs_->tuning, &TuningStub::BestKernel, request);
+}
+
+absl::StatusOr<v1::ExplainResponse> Connection::Call(const v1::ExplainRequest& request) const {
+  return stubs_->Unary(stubs_->tuning, &TuningStub::Explain, request);
+}
+
+absl::StatusOr<v1::ListMissesResponse> Connection::Call(
+    const v1::ListMissesRequest& request) const {
+  return stubs_->Unary(stubs_->tuning, &TuningStub::ListMisses, request);
+}
+
+absl::StatusOr<v1::ListJobsResponse> Connection::Call(const v1::ListJobsRequest& request) const {
+  return stubs_->Unary(stubs_->tuning, &TuningStub::ListJobs, request);
+}
+
+absl::StatusOr<v1::ControlJobResponse> Connection::Call(
+    const v1::ControlJobRequest& request) const {
+  return stubs_->Unary(stubs_->tuning, &TuningStub::ControlJob, request);
+}
+
+absl::StatusOr<v1::SetRuleResponse> Connection::Call(const v1::SetRuleRequest& request) const {
+  return stubs_->Unary(stubs_->tuning, &TuningStub::SetRule, request);
+}
+
+absl::StatusOr<v1::ForgetResponse> Connection::Call(const v1::ForgetRequest& request) const {
+  return stubs_->Unary(stubs_->tuning, &TuningStub::Forget, request);
+}
+
+absl::StatusOr<v1::CloseWorkspaceResponse> Connection::Call(
+    const v1::CloseWorkspaceRequest& request) const {
+  return stubs_->Unary(stubs_->compute, &ComputeStub::CloseWorkspace, request);
+}
+
+absl::StatusOr<v1::ExecuteResponse> Connection::Call(const v1::ExecuteRequest& request) const {
+  return stubs_->Unary(stubs_->compute, &ComputeStub::Execute, request);
+}
+
+absl::StatusOr<v1::ListResultsResponse> Connection::Call(
+    const v1::ListResultsRequest& request) const {
+  grpc::ClientContext context;
+  v1::ListResultsResponse all;
+  RT_RETURN_IF_ERROR(stubs_->Drain<v1::ListResultsResponse>(
+      context, *stubs_->tuning.ListResults(&context, request),
+      [&](const v1::ListResultsResponse& page) {
+        all.MergeFrom(page);
+        return absl::OkStatus();
+      }));
+  return all;
+}
+
+absl::StatusOr<v1::Choice> Connection::Tune(const v1::TuneRequest& request,
+                                            const Receiver<v1::TuneResponse>& progress) const {
+  grpc::ClientContext context;
+  v1::Choice choice;
+  RT_RETURN_IF_ERROR(stubs_->Drain<v1::TuneResponse>(
+      context, *stubs_->tuning.Tune(&context, request), [&](const v1::TuneResponse& response) {
+        choice = response.choice();
+        return progress ? progress(response) : absl::OkStatus();
+      }));
+  return choice;
+}
+
+absl::StatusOr<Connection::Lease> Connection::OpenWorkspace(
+    const v1::OpenWorkspaceRequest& request) const {
+  auto call = std::make_shared<HeldCall>();
+  call->reader = stubs_->compute.OpenWorkspace(&call->context, request);
+  Lease lease{.call = call};
+  if (call->reader->Read(&lease.opened)) return lease;
+  RT_RETURN_IF_ERROR(stubs_->Translate(call->reader->Finish()));
+  return absl::InternalError("the daemon opened no workspace");
+}
+
+absl::StatusOr<v1::UploadResponse> Connection::Upload(const v1::UploadRequest& first,
+                                                      std::span<const std::byte> data) const {
+  grpc::ClientContext context;
+  v1::UploadResponse response;
+  const auto writer = stubs_->compute.Upload(&context, &response);
+  bool open = writer->Write(first);
+  for (v1::UploadRequest chunk; open && !data.empty();) {
+    const size_t size = std::min(data.size(), kChunkBytes);
+    chunk.mutable_data()->assign(reinterpret_cast<const char*>(data.data()), size);
+    open = writer->Write(chunk);
+    data = data.subspan(size);
+  }
+  writer->WritesDone();
+  RT_RETURN_IF_ERROR(stubs_->Translate(writer->Finish()));
+  return response;
+}
+
+absl::Status Connection::Download(const v1::DownloadRequest& request,
+                                  const Receiver<v1::DownloadResponse>& receiver) const {
+  grpc::ClientContext context;
+  return stubs_->Drain(context, *stubs_->compute.Download(&context, request), receiver);
+}
+
+}  // namespace rooftune::client

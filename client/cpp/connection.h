@@ -1,0 +1,70 @@
+// The daemon's RPCs, message for message. This header hides gRPC from those who include it.
+#ifndef ROOFTUNE_CLIENT_CPP_CONNECTION_H_
+#define ROOFTUNE_CLIENT_CPP_CONNECTION_H_
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "rooftune/v1/compute.pb.h"
+#include "rooftune/v1/tuning.pb.h"
+
+namespace rooftune::client {
+
+// A channel to one daemon, which it reaches on the first call. Thread-safe. A status has the
+// call's gRPC code, and is UNAVAILABLE while the daemon cannot be reached.
+class Connection {
+ public:
+  // Gets each message of a stream. An error cancels the call, and becomes its status.
+  template <typename Message>
+  using Receiver = std::function<absl::Status(const Message&)>;
+
+  // An open workspace, which the daemon keeps for as long as `call` lives.
+  struct Lease {
+    v1::OpenWorkspaceResponse opened;
+    std::shared_ptr<void> call;
+  };
+
+  // An empty address means $ROOFTUNE_SERVER, else 127.0.0.1:7411.
+  explicit Connection(const std::string& address = "");
+  ~Connection();
+
+  absl::StatusOr<v1::ListDevicesResponse> Call(const v1::ListDevicesRequest& request) const;
+  absl::StatusOr<v1::ParseWorkloadResponse> Call(const v1::ParseWorkloadRequest& request) const;
+  absl::StatusOr<v1::BestKernelResponse> Call(const v1::BestKernelRequest& request) const;
+  absl::StatusOr<v1::ExplainResponse> Call(const v1::ExplainRequest& request) const;
+  absl::StatusOr<v1::ListMissesResponse> Call(const v1::ListMissesRequest& request) const;
+  absl::StatusOr<v1::ListJobsResponse> Call(const v1::ListJobsRequest& request) const;
+  absl::StatusOr<v1::ControlJobResponse> Call(const v1::ControlJobRequest& request) const;
+  absl::StatusOr<v1::SetRuleResponse> Call(const v1::SetRuleRequest& request) const;
+  absl::StatusOr<v1::ForgetResponse> Call(const v1::ForgetRequest& request) const;
+  absl::StatusOr<v1::CloseWorkspaceResponse> Call(const v1::CloseWorkspaceRequest& request) const;
+  absl::StatusOr<v1::ExecuteResponse> Call(const v1::ExecuteRequest& request) const;
+
+  // Joins the pages.
+  absl::StatusOr<v1::ListResultsResponse> Call(const v1::ListResultsRequest& request) const;
+
+  absl::StatusOr<v1::Choice> Tune(const v1::TuneRequest& request,
+                                  const Receiver<v1::TuneResponse>& progress = nullptr) const;
+
+  absl::StatusOr<Lease> OpenWorkspace(const v1::OpenWorkspaceRequest& request) const;
+
+  // Sends `first`, then `data` in chunks.
+  absl::StatusOr<v1::UploadResponse> Upload(const v1::UploadRequest& first,
+                                            std::span<const std::byte> data) const;
+
+  absl::Status Download(const v1::DownloadRequest& request,
+                        const Receiver<v1::DownloadResponse>& receiver) const;
+
+ private:
+  class Stubs;
+
+  std::unique_ptr<Stubs> stubs_;
+};
+
+}  // namespace rooftune::client
+
+#endif  // ROOFTUNE_CLIENT_CPP_CONNECTION_H_
