@@ -1,0 +1,1 @@
+rooftune_library(elementwise INSTALL DEPS rooftune_core)

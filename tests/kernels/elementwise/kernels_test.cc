@@ -1,0 +1,159 @@
+// The daemon runs these kernels without verifying them, so these tests are their only check.
+#include <gmock/gmock.h>
+
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "tests/support/kernel_harness.h"
+
+namespace rooftune {
+namespace {
+
+using ::testing::ElementsAre;
+
+::testing::AssertionResult IsRight(const std::string& text, bool force_wide = false) {
+  const ProblemPtr problem = ProblemOf(text);
+  return Computes(problem, InferredBlueprint(*problem), force_wide);
+}
+
+std::vector<HostValue> Result(const char* text, const std::vector<std::vector<HostValue>>& inputs) {
+  const ProblemPtr problem = ProblemOf(text);
+  return Compute(problem, InferredBlueprint(*problem), inputs)[0];
+}
+
+constexpr const char* kViews[] = {
+    "scalar",
+    "1",
+    "0x3",
+    "4099",
+    "67+1",
+    "33@-1+32",
+    "9x37@48,1+16",
+    "9x37@41,1+3",
+    "9x37@-80,2+640",
+    "5x21@0,1",
+    "5x21@1,0",
+    "300x3@4,1",
+    "2x3x2x3x2x3x2x3@1000,300,140,40,19,6,3,1",
+};
+
+constexpr const char* kTransposedViews[] = {
+    "64x96.T",           "67x131.T",
+    "3x500.T",           "500x3.T",
+    "3x37x40.T",         "40x37@48,1+4.T",
+    "35x33@-2,-80+2700", "5x6x35@1,175,5",
+    "20x3x24@1,0,20",    "2x3x2x3x2x3x2x3@1,2,6,12,36,72,216,432",
+};
+
+TEST(Copy, TakesEveryViewInEverySize) {
+  for (const char* dtype : {"u8", "bf16", "f32", "i64"}) {
+    for (const char* view : kViews) {
+      EXPECT_TRUE(IsRight(absl::StrCat("copy ", dtype, " ", view)));
+    }
+    for (const char* view : kTransposedViews) {
+      const ProblemPtr problem = ProblemOf(absl::StrCat("copy ", dtype, " ", view));
+      EXPECT_EQ(InferredBlueprint(*problem).routine(), "elementwise_transpose") << view;
+      EXPECT_TRUE(Computes(problem, InferredBlueprint(*problem)));
+      EXPECT_TRUE(Computes(problem, BlueprintOf("elementwise_map")));
+    }
+  }
+}
+
+// Every dtype is read and written, and every pair of kinds meets.
+TEST(Copy, CastsAsNumPyDoes) {
+  const std::pair<const char*, const char*> casts[] = {
+      {"f64", "f16"}, {"f64", "u64"},  {"f64", "f32"},  {"f32", "bf16"}, {"f32", "i32"},
+      {"f16", "u8"},  {"bf16", "f64"}, {"f16", "bool"}, {"i64", "bf16"}, {"i32", "i8"},
+      {"i16", "u32"}, {"i8", "i64"},   {"u64", "f32"},  {"u32", "bf16"}, {"u16", "i16"},
+      {"u8", "u16"},  {"bool", "f16"},
+  };
+  for (const auto& [from, to] : casts) {
+    EXPECT_TRUE(IsRight(absl::StrCat("copy ", from, " 9x67@80,1 out=", to)));
+  }
+  EXPECT_TRUE(IsRight("copy f32 67x40.T out=f16"));
+  EXPECT_TRUE(IsRight("copy u8 67x40.T out=f64"));
+}
+
+TEST(Map, ComputesEveryFunction) {
+  for (const char* statement : {
+           "add f32",      "add bool",       "add i64",     "subtract bf16",     "subtract u8",
+           "multiply f16", "multiply i32",   "divide f32",  "divide i16",        "maximum f32",
+           "maximum u64",  "minimum bf16",   "minimum i8",  "equal f16",         "not_equal f64",
+           "less u32",     "less_equal f32", "greater i64", "greater_equal u16",
+       }) {
+    EXPECT_TRUE(IsRight(absl::StrCat(statement, " 40x67@80,1 40x67")));
+  }
+  for (const char* statement : {"exp f32", "exp i8", "tanh f64", "tanh bf16", "rsqrt f32"}) {
+    EXPECT_TRUE(IsRight(absl::StrCat(statement, " 531")));
+  }
+}
+
+TEST(Map, BroadcastsTensorsAndScalars) {
+  for (const char* operands : {"37x1 1x45", "37x45 45", "45x37.T 37x45", "scalar 3x50+1",
+                               "4x1x5x1 3x1x7", "70 rhs=0.1", "70 lhs=3", "0x4 4"}) {
+    EXPECT_TRUE(IsRight(absl::StrCat("subtract bf16 ", operands)));
+    EXPECT_TRUE(IsRight(absl::StrCat("divide f32 ", operands)));
+  }
+}
+
+TEST(Map, PromotesScalarsAsNumPyDoes) {
+  EXPECT_THAT(Result("subtract u8 2 rhs=2", {{1, 255}}), ElementsAre(255, 253));
+  EXPECT_THAT(Result("divide i16 2 rhs=2", {{1, -3}}), ElementsAre(0.5, -1.5));
+  EXPECT_THAT(Result("less u8 2 rhs=256", {{0, 255}}), ElementsAre(1, 1));
+  EXPECT_THAT(Result("less u8 2 lhs=-1", {{0, 255}}), ElementsAre(1, 1));
+  EXPECT_THAT(Result("greater i64 2 rhs=9007199254740992", {{0x1p53L, 0x1p53L + 1}}),
+              ElementsAre(0, 1));
+  EXPECT_THAT(Result("equal f16 1 rhs=0.1", {{0.1L}}), ElementsAre(1));
+}
+
+TEST(MaskWhere, TakesEveryStrategyAndOperandKind) {
+  for (const char* dtype : {"i8", "f16", "f32", "f64"}) {
+    for (const char* operands : {
+             "9x70 9x70 9x70",
+             "9x70 70 9x1",
+             "9x70+1 70x9.T value=-3",
+             "9x70 70 input=2",
+             "70 70 mask=true",
+             "70 70 mask=false",
+             "9x70 9x70 9x70 strategy=inplace_lhs",
+             "9x70@-150,2+1203 9x1 value=1 strategy=inplace_lhs",
+             "70 9x70 70x9.T strategy=inplace_rhs",
+         }) {
+      EXPECT_TRUE(IsRight(absl::StrCat("mask_where ", dtype, " ", operands)));
+    }
+  }
+  EXPECT_TRUE(IsRight("mask_where i32 70 70 value=-inf"));
+  EXPECT_TRUE(IsRight("mask_where bool 70 input=1 value=-2"));
+}
+
+TEST(MaskWhere, TheMaskMayBeTheLargestOperand) {
+  EXPECT_THAT(Result("mask_where f32 1x1 2x2 1x1", {{1}, {1, 0, 0, 1}, {9}}),
+              ElementsAre(9, 1, 1, 9));
+}
+
+TEST(Elementwise, AddressesWith64Bits) {
+  for (const char* text : {"mask_where f32 9x70@-80,1+640 70 9x1", "copy f32 3x37x40.T"}) {
+    EXPECT_TRUE(IsRight(text, /*force_wide=*/true));
+  }
+  const auto plan =
+      Catalog::Standard().PrepareInferred(*ProblemOf("add u8 65536x1 65536"), H100Info());
+  EXPECT_TRUE(plan->wide_addressing());
+}
+
+TEST(Elementwise, RefusesPromotionToF64OnADeviceWithout) {
+  v1::DeviceInfo device = H100Info();
+  device.set_has_f64(false);
+  const auto plan = Catalog::Standard().PrepareInferred(*ProblemOf("less i32 3 rhs=0.5"), device);
+  EXPECT_THAT(plan.status().ToString(), ::testing::HasSubstr("f64"));
+}
+
+TEST(Elementwise, SmallerProblemsKeepTheVariant) {
+  for (const char* text : {"copy f32 16384x16384.T", "mask_where f32 4096x4096 4096 value=0"}) {
+    const ProblemPtr problem = ProblemOf(text);
+    EXPECT_TRUE(MiniaturesReach(*problem, InferredBlueprint(*problem)));
+    EXPECT_NEAR(problem->CutDown(0.25)->cost().bytes() / problem->cost().bytes(), 0.25, 0.01);
+  }
+}
+
+}  // namespace
+}  // namespace rooftune
