@@ -7,14 +7,17 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "kernels/core/failure.h"
+#include "kernels/elementwise/routines.h"
 #include "kernels/matmul/routines.h"
+#include "kernels/reduce/routines.h"
 
 namespace rooftune {
 
 const Catalog& Catalog::Standard() {
   static const Catalog* const standard = [] {
     std::vector<RoutinePtr> routines;
-    for (const std::vector<RoutinePtr>& operation : {MatmulRoutines()}) {
+    for (const std::vector<RoutinePtr>& operation :
+         {MatmulRoutines(), ReduceRoutines(), ElementwiseRoutines()}) {
       routines.insert(routines.end(), operation.begin(), operation.end());
     }
     return new Catalog(std::move(routines));

@@ -1,6 +1,7 @@
 #include "kernels/catalog/problems.h"
 
 #include <string>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -9,7 +10,9 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "kernels/core/statement.h"
+#include "kernels/elementwise/problem.h"
 #include "kernels/matmul/problem.h"
+#include "kernels/reduce/problem.h"
 #include "proto/status_macros.h"
 
 namespace rooftune {
@@ -23,6 +26,8 @@ absl::Status ExpectInputs(const char* operation, const std::vector<Layout>& inpu
 
 absl::StatusOr<v1::Problem> ParseOperation(Statement& statement) {
   if (statement.operation == "matmul") return MatmulProblem::Parse(statement);
+  if (ReduceProblem::Names(statement.operation)) return ReduceProblem::Parse(statement);
+  if (ElementwiseProblem::Names(statement.operation)) return ElementwiseProblem::Parse(statement);
   return absl::InvalidArgumentError(
       absl::StrFormat("unknown operation \"%s\"", absl::CHexEscape(statement.operation)));
 }
@@ -38,6 +43,11 @@ absl::StatusOr<ProblemPtr> ProblemFromProto(const v1::Problem& proto) {
     case v1::Problem::kMatmul:
       RT_RETURN_IF_ERROR(ExpectInputs("matmul", inputs, 2));
       return MatmulProblem::Create(inputs[0], inputs[1], proto.matmul());
+    case v1::Problem::kReduce:
+      RT_RETURN_IF_ERROR(ExpectInputs("a reduction", inputs, 1));
+      return ReduceProblem::Create(inputs[0], proto.reduce());
+    case v1::Problem::kElementwise:
+      return ElementwiseProblem::Create(std::move(inputs), proto.elementwise());
     default:
       return absl::InvalidArgumentError("the problem names no operation");
   }

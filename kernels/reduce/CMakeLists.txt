@@ -1,0 +1,1 @@
+rooftune_library(reduce INSTALL DEPS rooftune_core)
