@@ -20,7 +20,6 @@ kernel void matmul_direct(global const in_t* restrict a_data, const Operand a,
   const index_t b_start = matrix_start(&b, batch);
 
   acc_t sums[ITEM_M][ITEM_N] = {0};
-#pragma unroll 2
   for (index_t p = 0; p < a.depth; p++) {
 #pragma unroll
     for (int i = 0; i < ITEM_M; i++) {

@@ -42,10 +42,10 @@ INLINE void widen_run(global const in_t* from, index_t stride, int count, acc_t*
   }
 }
 
-// Asks for a line to be brought into cache. The address need not be valid. OpenCL's own prefetch()
-// does nothing on PoCL.
+// Asks for a line to be brought into the L2 cache. The address need not be valid. OpenCL's own
+// prefetch() does nothing on PoCL.
 INLINE void prefetch_line(global const void* address) {
 #if defined(__x86_64__) || defined(__aarch64__)
-  __builtin_prefetch((const void*)(size_t)address, /*write=*/0, /*locality=*/LOCALITY);
+  __builtin_prefetch((const void*)(size_t)address, /*write=*/0, /*locality=*/2);
 #endif
 }

@@ -2,10 +2,17 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_format.h"
+#include "kernels/core/failure.h"
 #include "kernels/tensor/arithmetic.h"
 
 namespace rooftune {
 namespace {
+
+constexpr int kRegistersPerItem = 255;
+constexpr int kRegistersPerUnit = 1 << 16;
+constexpr int kLocalBytesPerUnit = 200 << 10;
+constexpr int kGroupsPerUnit = 16;
 
 // How much faster than the ordinary arithmetic the matrix units are.
 double MatrixUnitSpeedup(const MatmulProblem& problem, const v1::DeviceInfo& device) {
@@ -26,8 +33,8 @@ MachineModel::MachineModel(const MatmulProblem& problem, const v1::DeviceInfo& d
     launch_cycles = 30000;
   } else {
     products_per_cycle = 512.0 / sum_bytes;
-    bytes_per_cycle = 13;
-    launch_cycles = 6000;
+    bytes_per_cycle = 15;
+    launch_cycles = 8000;
   }
   const Cost cost = problem.cost();
   const auto all_units = static_cast<double>(units);
@@ -46,6 +53,27 @@ double MachineModel::SplitCycles(int64_t partial_elements) const {
   // They are written and read, but mostly in cache.
   const double bytes = 1.5 * static_cast<double>(partial_elements) * sum_bytes;
   return launch_cycles + bytes / (bytes_per_cycle * static_cast<double>(units));
+}
+
+absl::Status GroupNeeds::CheckFits(const v1::DeviceInfo& device) const {
+  const int most_registers = std::min(kRegistersPerItem, kRegistersPerUnit / size);
+  if (registers > most_registers) {
+    return Unavailable(
+        absl::StrFormat("it needs about %d registers, and each of %d work-items has %d", registers,
+                        size, most_registers));
+  }
+  if (local_bytes > device.local_memory_bytes() || size > device.max_group_size()) {
+    return Unavailable(absl::StrFormat(
+        "a group of %d with %d bytes of local memory exceeds the device's %d and %d bytes", size,
+        local_bytes, device.max_group_size(), device.local_memory_bytes()));
+  }
+  return absl::OkStatus();
+}
+
+int64_t GroupNeeds::ResidentGroups() const {
+  const int64_t by_registers = kRegistersPerUnit / (registers * size);
+  return std::clamp<int64_t>(std::min(by_registers, kLocalBytesPerUnit / local_bytes), 1,
+                             kGroupsPerUnit);
 }
 
 int SimdLanes(const MatmulProblem& problem, const v1::DeviceInfo& device) {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "absl/status/status.h"
 #include "kernels/matmul/problem.h"
 #include "rooftune/v1/plan.pb.h"
 
@@ -27,6 +28,19 @@ struct MachineModel {
   double launch_cycles = 0;
   double memory_cycles = 0;    // To move the problem's bytes once.
   double roofline_cycles = 0;  // Counts matrix units, where the problem may use them.
+};
+
+// What one group of a GPU kernel takes.
+struct GroupNeeds {
+  // Also refuses a group whose registers would spill, which is slow both to compile and to run.
+  absl::Status CheckFits(const v1::DeviceInfo& device) const;
+
+  // How many such groups a unit runs at once.
+  int64_t ResidentGroups() const;
+
+  int size = 1;
+  int registers = 1;  // An estimate for each work-item, in 32-bit words.
+  int64_t local_bytes = 1;
 };
 
 inline bool IsCpu(const v1::DeviceInfo& device) { return device.kind() == v1::DEVICE_KIND_CPU; }

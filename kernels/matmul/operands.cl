@@ -36,6 +36,10 @@ INLINE index_t matrix_start(const Operand* operand, index_t batch) {
   return start;
 }
 
+INLINE index_t element_index(const Operand* operand, index_t batch, index_t i, index_t p) {
+  return matrix_start(operand, batch) + i * operand->outer_stride + p * operand->depth_stride;
+}
+
 INLINE acc_t to_accumulator(in_t stored) { return (acc_t)WIDEN(IN, stored); }
 
 INLINE out_t to_output(acc_t sum) { return (out_t)NARROW(OUT, sum); }

@@ -2,8 +2,7 @@
 // groups of one work-item that share nothing.
 //
 // The operand whose elements are broadcast gives the rows, and the one that is loaded as vectors
-// the columns. Either may be the left one, so C may be written transposed. A group takes a range
-// of rows, at most BLOCK_COLUMNS columns, and a range of k:
+// the columns. A group takes a range of rows, at most BLOCK_COLUMNS columns, and a range of k:
 //
 //   for each BLOCK_DEPTH along k
 //     pack the columns into panels, PANEL_COLUMNS wide             they stay in the L2 cache
@@ -16,6 +15,7 @@
 // no second launch. It widens 16-bit elements, and pads with zeros or with the last row, so the
 // inner loop knows nothing of dtypes, strides or edges.
 #include "kernels/matmul/lanes.cl"
+#include "kernels/matmul/task_grid.cl"
 
 #define PANEL_COLUMNS (TILE_VECTORS * LANES)
 
@@ -36,15 +36,6 @@
 
 // The inner loop prefetches once in this many steps.
 #define PREFETCH_STEPS 8
-
-typedef struct {
-  index_t task_rows;
-  index_t task_columns;
-  index_t task_depth;
-  index_t row_stride;  // In C, like the next.
-  index_t column_stride;
-  index_t batch;
-} PackedGrid;
 
 // A part of an operand.
 typedef struct {
@@ -296,39 +287,26 @@ INLINE void multiply_rows(const Block* block, const lanes_t* panels, lanes_t* st
 GROUP_SIZE_IS(1)
 kernel void matmul_packed(global const in_t* rows_data, const Operand rows,
                           global const in_t* columns_data, const Operand columns,
-                          global acc_t* sums, const PackedGrid grid) {
+                          global acc_t* sums, const TaskGrid grid) {
   lanes_t panels[BLOCK_COLUMNS / LANES * BLOCK_DEPTH] __attribute__((aligned(LINE_BYTES)));
   lanes_t strips[STRIPS * STRIP_SIZE / LANES] __attribute__((aligned(LINE_BYTES)));
 
-  const index_t row_blocks = (rows.outer + grid.task_rows - 1) / grid.task_rows;
-  const index_t column_blocks = (columns.outer + grid.task_columns - 1) / grid.task_columns;
-  const index_t group = get_group_id(0);
-  const index_t first_column = group % column_blocks * grid.task_columns;
-  const index_t first_row = group / column_blocks % row_blocks * grid.task_rows;
-  const index_t matrix = group / column_blocks / row_blocks;  // Of [parts][batch].
-  const index_t first_depth = matrix / grid.batch * grid.task_depth;
-  const index_t end_row = min(first_row + grid.task_rows, rows.outer);
-  const index_t end_depth = min(first_depth + grid.task_depth, rows.depth);
-  rows_data += matrix_start(&rows, matrix % grid.batch);
-  columns_data += matrix_start(&columns, matrix % grid.batch);
-  sums += matrix * rows.outer * columns.outer + first_column * grid.column_stride;
-
-  Target target = {.row_stride = grid.row_stride,
-                   .column_stride = grid.column_stride,
-                   .columns = min(columns.outer - first_column, grid.task_columns)};
-  index_t depth_at = first_depth;
+  const Task task = find_task(&grid, rows_data, &rows, columns_data, &columns);
+  Target target = {
+      .row_stride = grid.row_stride, .column_stride = grid.column_stride, .columns = task.columns};
+  index_t depth_at = 0;
   do {  // Once even if k is 0, to write the zeros.
-    const int depth = min(end_depth - depth_at, (index_t)BLOCK_DEPTH);
+    const int depth = min(task.depth - depth_at, (index_t)BLOCK_DEPTH);
     const Block column_block =
-        block_of(columns_data, &columns, first_column, target.columns, depth_at, depth);
+        block_of(task.column_data, &columns, 0, task.columns, depth_at, depth);
     pack_panels(&column_block, (acc_t*)panels);
-    target.first = depth_at == first_depth;
-    for (index_t row = first_row; row < end_row; row += STRIPS * TILE_ROWS) {
-      const int count = min(end_row - row, (index_t)(STRIPS * TILE_ROWS));
-      const Block row_block = block_of(rows_data, &rows, row, count, depth_at, depth);
-      target.start = sums + row * grid.row_stride;
+    target.first = depth_at == 0;
+    for (index_t row = 0; row < task.rows; row += STRIPS * TILE_ROWS) {
+      const int count = min(task.rows - row, (index_t)(STRIPS * TILE_ROWS));
+      const Block row_block = block_of(task.row_data, &rows, row, count, depth_at, depth);
+      target.start = sums + (task.output + row * grid.row_stride);
       multiply_rows(&row_block, panels, strips, target);
     }
     depth_at += BLOCK_DEPTH;
-  } while (depth_at < end_depth);
+  } while (depth_at < task.depth);
 }

@@ -18,22 +18,6 @@ INLINE Packet zero_packet(void) { return (Packet){{0, 0, 0, 0}}; }
 
 INLINE Packet load_packet(global const in_t* from, int width) {
   const int words = width * sizeof(in_t) / sizeof(WORD);
-#if HINT && COMPUTE_CAPABILITY >= 80 && IN_BYTES <= 4
-  if (words == 4) {
-    uint x, y, z, w;
-#if HINT == 1
-    __asm__ volatile("ld.global.nc.L2::128B.v4.b32 {%0, %1, %2, %3}, [%4];"
-                     : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
-                     : "l"(from));
-#else
-    __asm__ volatile("ld.global.nc.L1::no_allocate.L2::256B.v4.b32 {%0, %1, %2, %3}, [%4];"
-                     : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
-                     : "l"(from));
-#endif
-    return (Packet){
-        {JOIN(as_, WORD)(x), JOIN(as_, WORD)(y), JOIN(as_, WORD)(z), JOIN(as_, WORD)(w)}};
-  }
-#endif
   if (words == 4) {
     const VECTOR(WORD, 4) loaded = *(global const VECTOR(WORD, 4)*)from;
     return (Packet){{loaded.x, loaded.y, loaded.z, loaded.w}};

@@ -226,9 +226,10 @@ ProblemPtr MatmulProblem::Resized(int64_t m, int64_t k, int64_t n,
 }
 
 std::vector<ProblemPtr> MatmulProblem::Miniatures() const {
-  // Several tiles each way, deep enough to be split, a wide strip, and less than one tile.
-  constexpr std::array<int64_t, 3> kTargets[] = {
-      {263, 147, 281}, {37, 1100, 70}, {5, 290, 1050}, {1050, 290, 5}, {3, 5, 7}};
+  // Several tiles each way, deep enough to be split, two strips, too shallow to be split, and less
+  // than one tile.
+  constexpr std::array<int64_t, 3> kTargets[] = {{263, 147, 281}, {37, 1100, 70}, {5, 290, 1050},
+                                                 {1050, 290, 5},  {270, 41, 290}, {3, 5, 7}};
   const auto [lhs, rhs] = PromoteVectors(inputs()[0], inputs()[1]);
   const std::array<int64_t, 3> real = {lhs.shape[lhs.rank() - 2], shape_.k(), shape_.n()};
   const auto small_batch = [&](int64_t size) {

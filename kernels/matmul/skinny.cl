@@ -1,19 +1,17 @@
 // The GPU matmul for m or n up to about 32, where the time goes into reading the wide operand.
 //
 // The wide operand goes straight from global memory into registers, once, in the widest packets
-// that its layout allows. The narrow one is shared through local memory, widened. A group of
-// COLUMN_THREADS x DEPTH_THREADS work-items takes TILE_COLUMNS columns, and moves along k in steps
-// of STEP_DEPTH. In each step a work-item takes COLUMNS x DEPTH elements and multiplies them with
-// all ROWS rows, while those of the next step are on their way. At the end, the work-items that
-// share a column add up their sums through local memory, in a fixed order.
+// that its layout allows. A group of COLUMN_THREADS x DEPTH_THREADS work-items takes TILE_COLUMNS
+// columns, and moves along k in steps of STEP_DEPTH. In each step a work-item takes COLUMNS x DEPTH
+// elements and multiplies them with all ROWS rows of the narrow operand. At the end, the work-items
+// that share a column add up their sums through local memory, in a fixed order.
 //
-// The last step, which may be ragged, is taken first. That leaves the loop without a bounds check.
 // Rows and columns past the end repeat the last ones, and are never stored.
-#include "kernels/matmul/narrow.cl"
 #include "kernels/matmul/packets.cl"
 #include "kernels/matmul/quads.cl"
+#include "kernels/matmul/task_grid.cl"
 
-#define GROUP_SIZE (COLUMN_THREADS * DEPTH_THREADS)
+#define DEPTH_THREADS (GROUP_SIZE / COLUMN_THREADS)
 #define TILE_COLUMNS (COLUMN_THREADS * COLUMNS)
 #define STEP_DEPTH (DEPTH_THREADS * DEPTH)
 
@@ -23,24 +21,17 @@
 #define PACKET_DEPTH (WIDE_DEPTH_MAJOR ? WIDTH : 1)
 #define DEPTH_RUN (WIDE_DEPTH_MAJOR ? WIDTH : DEPTH)
 
-// One step of the narrow operand in local memory: element (row, p) is at row * NARROW_PITCH + p.
-#define NARROW_PITCH (STEP_DEPTH + 4)
-#define NARROW_SIZE (ROWS * NARROW_PITCH)
-#define NARROW_PER_ITEM ((ROWS * STEP_DEPTH + GROUP_SIZE - 1) / GROUP_SIZE)
-
-// The same memory then takes the sums of PASS_ROWS rows at a time.
-#define PASS_ROWS (ROWS < 4 ? ROWS : 4)
+// The sums go through local memory PASS_ROWS rows at a time.
+#define MOST_PASS_ROWS (COLUMNS > 4 ? 2 : 4)
+#define PASS_ROWS (ROWS < MOST_PASS_ROWS ? ROWS : MOST_PASS_ROWS)
 #define SUMS_PITCH (PASS_ROWS * TILE_COLUMNS + 1)
 #define SUMS_SIZE (DEPTH_THREADS * SUMS_PITCH)
-#define LOCAL_SIZE (2 * NARROW_SIZE > SUMS_SIZE ? 2 * NARROW_SIZE : SUMS_SIZE)
 
 // A work-item's place among the COLUMN_THREADS (x) and the DEPTH_THREADS (y). Neighbours read
 // neighbouring addresses.
 INLINE uint2 thread_position(void) {
   const uint item = get_local_id(0);
-#if PAIR && WIDE_DEPTH_MAJOR && COLUMN_THREADS > 1
-  return (uint2)(item / 2 / DEPTH_THREADS * 2 + item % 2, item / 2 % DEPTH_THREADS);
-#elif WIDE_DEPTH_MAJOR
+#if WIDE_DEPTH_MAJOR
   return (uint2)(item / DEPTH_THREADS, item % DEPTH_THREADS);
 #else
   return (uint2)(item % COLUMN_THREADS, item / COLUMN_THREADS);
@@ -59,6 +50,52 @@ INLINE int depth_after_own(int d) {
   return d / DEPTH_RUN * DEPTH_THREADS * DEPTH_RUN + d % DEPTH_RUN;
 }
 
+// A work-item's share of one step of the wide operand.
+typedef struct {
+  Packet packets[COLUMNS / PACKET_COLUMNS][DEPTH / PACKET_DEPTH];
+} WideStep;
+
+// Starts to read the step that begins at `first` along k. A ragged one has zeros past the end.
+INLINE void fetch_wide(const Task* task, const Operand* wide, index_t first, bool ragged,
+                       WideStep* step) {
+  const index_t stride = WIDE_DEPTH_MAJOR ? 1 : wide->depth_stride;
+  const index_t own = first + own_depth();
+#pragma unroll
+  for (int c = 0; c < COLUMNS; c += PACKET_COLUMNS) {
+    const int column = min(column_in_tile(c), task->columns - PACKET_COLUMNS);
+    global const in_t* from = task->column_data + column * wide->outer_stride + own * (long)stride;
+#pragma unroll
+    for (int d = 0; d < DEPTH; d += PACKET_DEPTH) {
+      Packet packet = zero_packet();
+      if (!ragged || own + depth_after_own(d) < task->depth) {
+        packet = load_packet(from + depth_after_own(d) * stride, WIDTH);
+      }
+      step->packets[c / PACKET_COLUMNS][d / PACKET_DEPTH] = packet;
+    }
+  }
+}
+
+// Adds `factor` times the step's depth number d to a row of sums. Rows take turns in direction, in
+// the zigzag that tiled.cl explains.
+INLINE void multiply_row(acc_t factor, const WideStep* step, int d, int row,
+                         acc_t sums[ROWS][COLUMNS]) {
+#pragma unroll
+  for (int j = 0; j < COLUMNS; j++) {
+    const int c = row % 2 == 0 ? j : COLUMNS - 1 - j;
+    const Packet* packet = &step->packets[c / PACKET_COLUMNS][d / PACKET_DEPTH];
+    sums[row][c] += factor * packet_element(packet, c % PACKET_COLUMNS + d % PACKET_DEPTH);
+  }
+}
+
+#if SHARE_NARROW
+
+// The group shares each step of the narrow operand through local memory, widened: element (row, p)
+// is at row * NARROW_PITCH + p. While one step is multiplied, the next is on its way.
+#define NARROW_PITCH (STEP_DEPTH + 4)
+#define NARROW_SIZE (ROWS * NARROW_PITCH)
+#define NARROW_PER_ITEM ((ROWS * STEP_DEPTH + GROUP_SIZE - 1) / GROUP_SIZE)
+#define LOCAL_SIZE (2 * NARROW_SIZE > SUMS_SIZE ? 2 * NARROW_SIZE : SUMS_SIZE)
+
 // The (row, depth) of element number `number` of one step of the narrow operand. Each bit of the
 // number goes to one bit of the result, so sums of disjoint numbers give sums of positions.
 INLINE int2 narrow_position(uint number) {
@@ -73,58 +110,39 @@ INLINE bool has_narrow_elements(void) {
   return ROWS * STEP_DEPTH >= GROUP_SIZE || (uint)get_local_id(0) < ROWS * STEP_DEPTH;
 }
 
-// A work-item's share of one step.
 typedef struct {
-  Packet wide[COLUMNS / PACKET_COLUMNS][DEPTH / PACKET_DEPTH];
-  in_t narrow[NARROW_PER_ITEM];
+  WideStep wide;
+  WORD narrow[NARROW_PER_ITEM];
 } Step;
 
-// Starts to read the step that begins at `first` along k, with zeros from `depth` on.
-INLINE void fetch_step(const NarrowTask* task, const Operand* narrow, const Operand* wide,
-                       index_t first, int depth, bool ragged, Step* step) {
-  const index_t wide_stride = WIDE_DEPTH_MAJOR ? 1 : wide->depth_stride;
-#pragma unroll
-  for (int c = 0; c < COLUMNS; c += PACKET_COLUMNS) {
-    const int column = min(column_in_tile(c), task->columns - PACKET_COLUMNS);
-    global const in_t* from =
-        task->wide + (column * wide->outer_stride + (first + own_depth()) * wide_stride);
-#pragma unroll
-    for (int d = 0; d < DEPTH; d += PACKET_DEPTH) {
-      Packet packet = zero_packet();
-      if (!ragged || own_depth() + depth_after_own(d) < depth) {
-        packet = load_packet(from + depth_after_own(d) * wide_stride, WIDTH);
-      }
-      step->wide[c / PACKET_COLUMNS][d / PACKET_DEPTH] = packet;
-    }
-  }
-
-  const index_t narrow_stride = NARROW_DEPTH_MAJOR ? 1 : narrow->depth_stride;
+INLINE void fetch_step(const Task* task, const Operand* narrow, const Operand* wide, index_t first,
+                       bool ragged, Step* step) {
+  const index_t stride = NARROW_DEPTH_MAJOR ? 1 : narrow->depth_stride;
   const int2 own = narrow_position(get_local_id(0));
+  // What is past the end repeats the last element, and stash_narrow drops it. These reads have no
+  // condition, which could make each wait for the one before.
 #pragma unroll
   for (int j = 0; j < NARROW_PER_ITEM; j++) {
-    const int2 after = narrow_position(j * GROUP_SIZE);
-    const int row = min(own.x + after.x, task->rows - 1);
-    global const in_t* from =
-        task->narrow + (row * narrow->outer_stride + (first + own.y) * narrow_stride);
-    const bool inside = has_narrow_elements() && (!ragged || own.y + after.y < depth);
-    step->narrow[j] = inside ? from[after.y * narrow_stride] : 0;
+    const int2 position = own + narrow_position(j * GROUP_SIZE);
+    const index_t row = min((index_t)position.x, task->rows - 1);
+    const index_t p = first + position.y % STEP_DEPTH;
+    step->narrow[j] = task->row_data[row * narrow->outer_stride +
+                                     (ragged ? min(p, task->depth - 1) : p) * stride];
   }
+  fetch_wide(task, wide, first, ragged, &step->wide);
 }
 
-INLINE void stash_narrow(const Step* step, local acc_t* buffer) {
+// Writes zeros from `depth` on.
+INLINE void stash_narrow(const Step* step, bool ragged, index_t depth, local acc_t* buffer) {
   if (!has_narrow_elements()) return;
   const int2 own = narrow_position(get_local_id(0));
   local acc_t* to = buffer + (own.x * NARROW_PITCH + own.y);
 #pragma unroll
   for (int j = 0; j < NARROW_PER_ITEM; j++) {
     const int2 after = narrow_position(j * GROUP_SIZE);
-    to[after.x * NARROW_PITCH + after.y] = to_accumulator(step->narrow[j]);
+    const bool inside = !ragged || own.y + after.y < depth;
+    to[after.x * NARROW_PITCH + after.y] = inside ? to_accumulator(step->narrow[j]) : 0;
   }
-}
-
-INLINE acc_t wide_element(const Step* step, int c, int d) {
-  return packet_element(&step->wide[c / PACKET_COLUMNS][d / PACKET_DEPTH],
-                        c % PACKET_COLUMNS + d % PACKET_DEPTH);
 }
 
 // This work-item's depths d to d + 3 of one row in local memory.
@@ -138,26 +156,94 @@ INLINE acc4_t narrow_quad(local const acc_t* row, int d) {
 #endif
 }
 
-INLINE void multiply_step(const Step* step, local const acc_t* buffer, acc_t sums[ROWS][COLUMNS]) {
+INLINE void multiply_step(const WideStep* step, local const acc_t* buffer,
+                          acc_t sums[ROWS][COLUMNS]) {
 #pragma unroll
   for (int d = 0; d < DEPTH; d += 4) {
 #pragma unroll
-    for (int row = 0; row < ROWS; row++) {
-      const acc4_t quad = narrow_quad(buffer + row * NARROW_PITCH, d);
+    for (int first_row = 0; first_row < ROWS; first_row += PASS_ROWS) {
 #pragma unroll
-      for (int e = 0; e < 4; e++) {
-#pragma unroll
-        for (int c = 0; c < COLUMNS; c++) {
-          sums[row][c] += quad_element(quad, e) * wide_element(step, c, d + e);
-        }
+      for (int i = 0; i < 4 * PASS_ROWS; i++) {
+        const int row = first_row + i % PASS_ROWS;
+        const acc4_t quad = narrow_quad(buffer + row * NARROW_PITCH, d);
+        multiply_row(quad_element(quad, i / PASS_ROWS), step, d + i / PASS_ROWS, row, sums);
       }
     }
   }
 }
 
+// The last step, which may be ragged, is taken first. That leaves the loop without a bounds check.
+INLINE void accumulate(const Task* task, const Operand* narrow, const Operand* wide,
+                       local acc_t* shared, acc_t sums[ROWS][COLUMNS]) {
+  const index_t whole_depth = (task->depth - 1) / STEP_DEPTH * STEP_DEPTH;  // 0 if k is.
+  Step current = {0};
+  Step next = {0};
+  if (task->depth > 0) fetch_step(task, narrow, wide, whole_depth, true, &current);
+  if (whole_depth > 0) fetch_step(task, narrow, wide, 0, false, &next);
+  stash_narrow(&current, true, task->depth - whole_depth, shared);
+  barrier(CLK_LOCAL_MEM_FENCE);
+
+  // The loop ends with the reads from global memory, where a compiler cannot move them down to
+  // their first use.
+  uint buffer = 0;
+#pragma unroll 1
+  for (index_t next_at = 0; next_at <= whole_depth; next_at += STEP_DEPTH) {
+    multiply_step(&current.wide, shared + buffer, sums);
+    buffer ^= NARROW_SIZE;
+    current = next;
+    stash_narrow(&current, false, STEP_DEPTH, shared + buffer);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (next_at + STEP_DEPTH < whole_depth) {
+      fetch_step(task, narrow, wide, next_at + STEP_DEPTH, false, &next);
+    }
+  }
+}
+
+#else
+
+// With very few rows, each work-item can afford to read the narrow operand itself, from cache, in
+// packets of NARROW_WIDTH. That takes no barrier and few registers, so many groups hide the
+// latency.
+#define LOCAL_SIZE SUMS_SIZE
+
+INLINE void take_step(const Task* task, const Operand* narrow, const Operand* wide, index_t first,
+                      bool ragged, acc_t sums[ROWS][COLUMNS]) {
+  WideStep step;
+  fetch_wide(task, wide, first, ragged, &step);
+  const index_t stride = NARROW_DEPTH_MAJOR ? 1 : narrow->depth_stride;
+#pragma unroll
+  for (int d = 0; d < DEPTH; d += NARROW_WIDTH) {
+    const index_t p = first + own_depth() + depth_after_own(d);
+#pragma unroll
+    for (int row = 0; row < ROWS; row++) {
+      const index_t start = min((index_t)row, task->rows - 1) * narrow->outer_stride;
+      Packet packet = zero_packet();
+      if (!ragged || p < task->depth) {
+        packet = load_packet(task->row_data + start + p * stride, NARROW_WIDTH);
+      }
+#pragma unroll
+      for (int e = 0; e < NARROW_WIDTH; e++) {
+        multiply_row(packet_element(&packet, e), &step, d + e, row, sums);
+      }
+    }
+  }
+}
+
+INLINE void accumulate(const Task* task, const Operand* narrow, const Operand* wide,
+                       local acc_t* shared, acc_t sums[ROWS][COLUMNS]) {
+  index_t first = 0;
+#pragma unroll 1
+  for (; first + STEP_DEPTH <= task->depth; first += STEP_DEPTH) {
+    take_step(task, narrow, wide, first, false, sums);
+  }
+  if (first < task->depth) take_step(task, narrow, wide, first, true, sums);
+}
+
+#endif
+
 // Adds up PASS_ROWS rows from `first_row` on over the DEPTH_THREADS, and stores them.
-INLINE void store_rows(acc_t sums[ROWS][COLUMNS], int first_row, const NarrowGrid* grid,
-                       const NarrowTask* task, local acc_t* shared, global result_t* results) {
+INLINE void store_rows(acc_t sums[ROWS][COLUMNS], int first_row, const TaskGrid* grid,
+                       const Task* task, local acc_t* shared, global result_t* results) {
   local acc_t* own = shared + thread_position().y * SUMS_PITCH;
 #pragma unroll
   for (int row = 0; row < PASS_ROWS; row++) {
@@ -186,35 +272,12 @@ INLINE void store_rows(acc_t sums[ROWS][COLUMNS], int first_row, const NarrowGri
 GROUP_SIZE_IS(GROUP_SIZE)
 kernel void matmul_skinny(global const in_t* restrict narrow_data, const Operand narrow,
                           global const in_t* restrict wide_data, const Operand wide,
-                          global result_t* restrict results, const NarrowGrid grid) {
+                          global result_t* restrict results, const TaskGrid grid) {
   local acc4_t shared_quads[(LOCAL_SIZE + 3) / 4];
   local acc_t* shared = (local acc_t*)shared_quads;
-  const NarrowTask task = find_narrow_task(&grid, narrow_data, &narrow, wide_data, &wide);
-  const index_t whole_depth = (task.depth - 1) / STEP_DEPTH * STEP_DEPTH;  // 0 if k is.
-
-  Step current;
-  Step next = {0};
-  fetch_step(&task, &narrow, &wide, whole_depth, task.depth - whole_depth, true, &current);
-  if (whole_depth > 0) fetch_step(&task, &narrow, &wide, 0, STEP_DEPTH, false, &next);
-  stash_narrow(&current, shared);
-  barrier(CLK_LOCAL_MEM_FENCE);
-
-  // The loop ends with the reads from global memory, where a compiler cannot move them down to
-  // their first use.
+  const Task task = find_task(&grid, narrow_data, &narrow, wide_data, &wide);
   acc_t sums[ROWS][COLUMNS] = {0};
-  uint buffer = 0;
-#pragma unroll 1
-  for (index_t next_at = 0; next_at <= whole_depth; next_at += STEP_DEPTH) {
-    multiply_step(&current, shared + buffer, sums);
-    buffer ^= NARROW_SIZE;
-    current = next;
-    stash_narrow(&current, shared + buffer);
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (next_at + STEP_DEPTH < whole_depth) {
-      fetch_step(&task, &narrow, &wide, next_at + STEP_DEPTH, STEP_DEPTH, false, &next);
-    }
-  }
-
+  accumulate(&task, &narrow, &wide, shared, sums);
 #pragma unroll
   for (int row = 0; row < ROWS; row += PASS_ROWS) {
     store_rows(sums, row, &grid, &task, shared, results);

@@ -6,7 +6,7 @@
 // private memory, and widens the narrow operand into private memory CHUNK_DEPTH at a time. Rows
 // past the end repeat the last one, and are never stored.
 #include "kernels/matmul/lanes.cl"
-#include "kernels/matmul/narrow.cl"
+#include "kernels/matmul/task_grid.cl"
 
 // The padding keeps the rows in different cache sets.
 #define NARROW_PITCH (CHUNK_DEPTH + 16)
@@ -36,8 +36,7 @@ INLINE void multiply_lines(global const in_t* wide, long stride, int lines, int 
 #pragma unroll
     for (int line = 0; line < STREAMS; line++) {
       if (line >= lines) continue;
-      if (AHEAD == 1) prefetch_line(wide + (line + STREAMS) * stride + p);
-      if (AHEAD > 1) prefetch_line(wide + line * stride + p + AHEAD);
+      prefetch_line(wide + (line + STREAMS) * stride + p);
       const lanes_t values = load_lanes(wide + line * stride + p);
 #pragma unroll
       for (int row = 0; row < ROWS; row++) {
@@ -93,10 +92,7 @@ INLINE void multiply_lines(global const in_t* wide, long stride, int lines, int 
 #pragma unroll
       for (int v = 0; v < VECTORS; v++) {
         global const in_t* from = wide + line * stride + column + v * LANES;
-        if (v * LANES % LINE_ELEMENTS == 0) {
-          if (AHEAD == 1) prefetch_line(from + STREAMS * stride);
-          if (AHEAD > 1) prefetch_line(from + AHEAD);
-        }
+        if (v * LANES % LINE_ELEMENTS == 0) prefetch_line(from + STREAMS * stride);
         values[line][v] = load_lanes(from);
       }
     }
@@ -143,10 +139,10 @@ INLINE void multiply_chunk(global const in_t* wide, const Operand* layout, int c
 GROUP_SIZE_IS(1)
 kernel void matmul_streamed(global const in_t* narrow_data, const Operand narrow,
                             global const in_t* wide_data, const Operand wide,
-                            global result_t* results, const NarrowGrid grid) {
+                            global result_t* results, const TaskGrid grid) {
   acc_t chunk[ROWS * NARROW_PITCH] __attribute__((aligned(sizeof(lanes_t))));
   acc_t sums[ROWS * SUMS_PITCH] __attribute__((aligned(sizeof(lanes_t))));
-  const NarrowTask task = find_narrow_task(&grid, narrow_data, &narrow, wide_data, &wide);
+  const Task task = find_task(&grid, narrow_data, &narrow, wide_data, &wide);
 
   for (int row = 0; row < ROWS; row++) {
     for (int column = 0; column < task.columns; column += LANES) {
@@ -158,10 +154,11 @@ kernel void matmul_streamed(global const in_t* narrow_data, const Operand narrow
 #pragma unroll 1
     for (int row = 0; row < ROWS; row++) {
       const index_t at =
-          min(row, task.rows - 1) * narrow.outer_stride + first * narrow.depth_stride;
-      widen_run(task.narrow + at, narrow.depth_stride, depth, chunk + row * NARROW_PITCH);
+          min(row, (int)task.rows - 1) * narrow.outer_stride + first * narrow.depth_stride;
+      widen_run(task.row_data + at, narrow.depth_stride, depth, chunk + row * NARROW_PITCH);
     }
-    multiply_chunk(task.wide + first * wide.depth_stride, &wide, task.columns, depth, chunk, sums);
+    multiply_chunk(task.column_data + first * wide.depth_stride, &wide, task.columns, depth, chunk,
+                   sums);
   }
   for (int row = 0; row < task.rows; row++) {
     for (int column = 0; column < task.columns; column++) {

@@ -12,7 +12,9 @@
 
 #define SLAB_DEPTH 8
 #define PITCH(outer) ((outer) + 4)
-#define PACKETS_PER_ITEM(outer, width) (((outer)*TILE_K / (width) + GROUP_SIZE - 1) / GROUP_SIZE)
+
+// Loops over a work-item's packets run to this constant, so that they unroll before inlining.
+#define MOST_PACKETS ((TILE_M > TILE_N ? TILE_M : TILE_N) * TILE_K / GROUP_SIZE)
 
 // What is known of a tile at compile time. All sizes are powers of two.
 typedef struct {
@@ -40,9 +42,10 @@ INLINE TilePosition packet_position(const TileFormat format, uint packet) {
 }
 
 // A small tile has fewer packets than the group has work-items.
-INLINE bool has_packets(const TileFormat format) {
+INLINE bool has_packet(const TileFormat format, int j) {
   const uint packets = format.outer * TILE_K / format.width;
-  return packets >= GROUP_SIZE || (uint)get_local_id(0) < packets;
+  if (packets >= GROUP_SIZE) return j < packets / GROUP_SIZE;
+  return j == 0 && (uint)get_local_id(0) < packets;
 }
 
 // One operand's way along k.
@@ -87,7 +90,8 @@ INLINE void fetch_ragged_tile(const TileFormat format, TileCursor cursor, index_
                               Packet* packets) {
   cursor.tile += ahead * cursor.depth_stride;
 #pragma unroll
-  for (int j = 0; j < PACKETS_PER_ITEM(format.outer, format.width); j++) {
+  for (int j = 0; j < MOST_PACKETS; j++) {
+    if (!has_packet(format, j)) continue;
     const int packet_depth = packet_position(format, get_local_id(0) + j * GROUP_SIZE).depth;
     packets[j] = zero_packet();
     if (packet_depth < depth) {
@@ -97,9 +101,9 @@ INLINE void fetch_ragged_tile(const TileFormat format, TileCursor cursor, index_
 }
 
 INLINE void stash_tile(const TileFormat format, const Packet* packets, local acc4_t* tile) {
-  if (!has_packets(format)) return;
 #pragma unroll
-  for (int j = 0; j < PACKETS_PER_ITEM(format.outer, format.width); j++) {
+  for (int j = 0; j < MOST_PACKETS; j++) {
+    if (!has_packet(format, j)) continue;
     local acc_t* to = packet_target(format, tile, j);
     const Packet* packet = &packets[j];
     if (!format.depth_major && format.width == 4) {
@@ -108,7 +112,8 @@ INLINE void stash_tile(const TileFormat format, const Packet* packets, local acc
       continue;
     }
 #pragma unroll
-    for (int e = 0; e < format.width; e++) {
+    for (int e = 0; e < 4; e++) {
+      if (e >= format.width) continue;
       to[format.depth_major ? e * PITCH(format.outer) : e] = packet_element(packet, e);
     }
   }
@@ -133,8 +138,8 @@ INLINE void copy_packet(global const in_t* from, int width, local acc_t* target)
 INLINE void begin_tile(const TileFormat format, TileCursor* cursor, Packet* packets,
                        local acc4_t* tile) {
 #pragma unroll
-  for (int j = 0; j < PACKETS_PER_ITEM(format.outer, format.width); j++) {
-    if (!has_packets(format)) continue;
+  for (int j = 0; j < MOST_PACKETS; j++) {
+    if (!has_packet(format, j)) continue;
 #if ASYNC_COPY
     copy_packet(packet_source(format, cursor, j), format.width, packet_target(format, tile, j));
 #else

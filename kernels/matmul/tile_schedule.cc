@@ -16,7 +16,7 @@ class TileScheduler {
         tiles_m_(CeilDiv(shape.m(), tiling.tile_m())),
         tiles_n_(CeilDiv(shape.n(), tiling.tile_n())),
         bands_(shape.batch() * tiles_m_),
-        resident_(ResidentGroups()) {}
+        resident_(tiling.Needs(machine.sum_bytes).ResidentGroups()) {}
 
   // The schedule that keeps the most bands whole while filling its waves, or up to `fewer_waves`
   // fewer, and cuts the others into at most `parts`.
@@ -53,13 +53,15 @@ class TileScheduler {
   int64_t wave() const { return resident_ * machine_.units; }
 
  private:
-  int64_t ResidentGroups() const {
-    constexpr int kRegistersPerUnit = 1 << 16;
-    constexpr int kLocalBytesPerUnit = 200 << 10;
-    const int registers = tiling_.Registers(machine_.sum_bytes) * tiling_.group_size();
-    const int local_bytes = tiling_.local_elements() * machine_.sum_bytes;
-    return std::clamp(std::min(kRegistersPerUnit / registers, kLocalBytesPerUnit / local_bytes), 1,
-                      16);
+  // What one step along k costs a work-item, in multiply-adds: its own, its reads of local memory
+  // and its share of the loading, or else the time for which those reads occupy local memory.
+  double ItemStep() const {
+    const auto loading = [&](const MatmulOperand& operand, int outer) {
+      return (operand.depth_major() ? 5.0 : 2.0) * outer / tiling_.group_size();
+    };
+    const int reads = tiling_.item_m + tiling_.item_n;
+    const double loads = loading(shape_.a, tiling_.tile_m()) + loading(shape_.b, tiling_.tile_n());
+    return std::max(tiling_.item_m * tiling_.item_n + 0.75 * reads, 3.5 * reads) + loads;
   }
 
   // For `groups` that share one unit.
@@ -68,12 +70,8 @@ class TileScheduler {
     constexpr double kStartAndEnd = 2500;
     if (groups == 0) return 0;
     const auto items = static_cast<double>(groups * tiling_.group_size());
-    // A work-item's step along k, in multiply-adds: its own, its reads of local memory, and its
-    // share of the loading.
-    const double step = tiling_.item_m * tiling_.item_n + 0.75 * (tiling_.item_m + tiling_.item_n) +
-                        3.0 * (tiling_.tile_m() + tiling_.tile_n()) / tiling_.group_size();
     // A unit needs 128 work-items to issue in every cycle, and more to hide their stalls.
-    const double issue = step * (std::max(items, 128.0) + 32) / machine_.products_per_cycle;
+    const double issue = ItemStep() * (std::max(items, 128.0) + 32) / machine_.products_per_cycle;
     const auto steps = static_cast<double>(RoundUp(depth, tiling_.tile_k));
     return kStartAndEnd + steps * std::max(issue, kMemoryLatency / tiling_.tile_k);
   }

@@ -17,13 +17,14 @@ struct Tiling {
   int tile_n() const { return item_n * threads_n; }
   int group_size() const { return threads_m * threads_n; }
 
-  // Two buffers, each with a padded tile of both operands.
-  int local_elements() const { return 2 * tile_k * (tile_m() + 4 + tile_n() + 4); }
-
-  // About how many 32-bit registers a work-item takes: its sums, two steps' fragments, and the
-  // rest.
-  int Registers(int sum_bytes) const {
-    return (item_m * item_n + 2 * (item_m + item_n)) * sum_bytes / 4 + 32;
+  // A work-item keeps its sums, two steps' fragments, and the elements on their way to local
+  // memory. That holds two buffers, each with a padded tile of both operands.
+  GroupNeeds Needs(int sum_bytes) const {
+    const int on_their_way = async_copy ? 0 : (tile_m() + tile_n()) * tile_k / group_size();
+    const int values = item_m * item_n + 2 * (item_m + item_n) + on_their_way;
+    return {.size = group_size(),
+            .registers = values * sum_bytes / 4 + 32,
+            .local_bytes = int64_t{2} * tile_k * (tile_m() + 4 + tile_n() + 4) * sum_bytes};
   }
 
   int item_m = 0;
@@ -31,6 +32,7 @@ struct Tiling {
   int threads_m = 0;
   int threads_n = 0;
   int tile_k = 0;
+  bool async_copy = false;
 };
 
 // The fields are those of tiled.cl's Schedule.

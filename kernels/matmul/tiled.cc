@@ -2,7 +2,6 @@
 #include <array>
 #include <functional>
 
-#include "absl/strings/str_format.h"
 #include "kernels/core/failure.h"
 #include "kernels/core/routine.h"
 #include "kernels/matmul/machine_model.h"
@@ -12,14 +11,15 @@
 #include "kernels/matmul/split_k.h"
 #include "kernels/matmul/tile_schedule.h"
 #include "kernels/matmul/tiled.cl.h"
+#include "proto/status_macros.h"
 
 namespace rooftune {
 namespace {
 
 // Tilings that do well somewhere, from the largest.
 constexpr Tiling kGoodTilings[] = {
+    {.item_m = 16, .item_n = 8, .threads_m = 16, .threads_n = 16, .tile_k = 8},
     {.item_m = 16, .item_n = 8, .threads_m = 8, .threads_n = 16, .tile_k = 8},
-    {.item_m = 8, .item_n = 8, .threads_m = 16, .threads_n = 16, .tile_k = 16},
     {.item_m = 8, .item_n = 8, .threads_m = 8, .threads_n = 16, .tile_k = 16},
     {.item_m = 8, .item_n = 8, .threads_m = 16, .threads_n = 8, .tile_k = 16},
     {.item_m = 8, .item_n = 4, .threads_m = 8, .threads_n = 16, .tile_k = 16},
@@ -29,26 +29,14 @@ constexpr Tiling kGoodTilings[] = {
     {.item_m = 4, .item_n = 4, .threads_m = 4, .threads_n = 8, .tile_k = 16},
 };
 
-// Refuses a tiling whose sums would spill, which is slow both to compile and to run.
-absl::Status CheckTilingFits(const Tiling& tiling, int sum_bytes, const v1::DeviceInfo& device) {
-  const int registers = tiling.Registers(sum_bytes);
-  const int most_registers = std::min(255, (1 << 16) / tiling.group_size());
-  if (registers > most_registers) {
-    return Unavailable(absl::StrFormat(
-        "%d x %d sums of %d bytes need about %d registers, and each of %d work-items has %d",
-        tiling.item_m, tiling.item_n, sum_bytes, registers, tiling.group_size(), most_registers));
-  }
-  const int local_bytes = tiling.local_elements() * sum_bytes;
-  if (local_bytes > device.local_memory_bytes() || tiling.group_size() > device.max_group_size()) {
-    return Unavailable(absl::StrFormat(
-        "a group of %d with %d bytes of local memory exceeds the device's %d and %d bytes",
-        tiling.group_size(), local_bytes, device.max_group_size(), device.local_memory_bytes()));
-  }
-  return absl::OkStatus();
-}
-
 bool CanCopyAsync(const MatmulProblem& problem, const v1::DeviceInfo& device) {
   return device.compute_capability() >= 80 && !IsHalf(problem.dtype());
+}
+
+// It frees registers for more groups, which the largest tilings cannot use, but it transposes one
+// element at a time.
+bool PaysToCopyAsync(const MatmulShape& shape, const Tiling& tiling) {
+  return tiling.item_m < 16 && !(shape.a.depth_major() && shape.b.depth_major());
 }
 
 class TiledMatmul final : public RoutineFor<MatmulProblem> {
@@ -61,8 +49,6 @@ class TiledMatmul final : public RoutineFor<MatmulProblem> {
                     {"threads_n", {8, 16, 32}},
                     {"tile_k", {8, 16, 32}},
                     {"async_copy", {0, 1}},
-                    {"hint", {0, 1}},
-                    {"order", {0, 1}},
                     {"split_percent", {0, 50, 100, 200}}}) {}
 
  private:
@@ -73,17 +59,16 @@ class TiledMatmul final : public RoutineFor<MatmulProblem> {
     const MachineModel machine(problem, device);
     std::vector<Guess> guesses;
     for (Tiling tiling : kGoodTilings) {
-      if (!CheckTilingFits(tiling, machine.sum_bytes, device).ok()) tiling.tile_k = 8;
-      if (!CheckTilingFits(tiling, machine.sum_bytes, device).ok()) continue;
+      tiling.async_copy = CanCopyAsync(problem, device) && PaysToCopyAsync(problem.shape(), tiling);
+      if (!tiling.Needs(machine.sum_bytes).CheckFits(device).ok()) tiling.tile_k = 8;
+      if (!tiling.Needs(machine.sum_bytes).CheckFits(device).ok()) continue;
       const TileSchedule schedule = ScheduleTiles(problem.shape(), tiling, machine, 100);
       guesses.push_back({.settings = {{"item_m", tiling.item_m},
                                       {"item_n", tiling.item_n},
                                       {"threads_m", tiling.threads_m},
                                       {"threads_n", tiling.threads_n},
                                       {"tile_k", tiling.tile_k},
-                                      {"async_copy", 0},
-                                      {"hint", 0},
-                                      {"order", 0},
+                                      {"async_copy", tiling.async_copy ? 1 : 0},
                                       {"split_percent", 100}},
                          .efficiency = machine.Efficiency(schedule.cycles)});
     }
@@ -96,12 +81,12 @@ class TiledMatmul final : public RoutineFor<MatmulProblem> {
                        PlanBuilder& plan) const override {
     const MatmulShape& shape = problem.shape();
     const MachineModel machine(problem, plan.device());
-    const Tiling tiling = {settings.at("item_m"), settings.at("item_n"), settings.at("threads_m"),
-                           settings.at("threads_n"), settings.at("tile_k")};
-    if (absl::Status fits = CheckTilingFits(tiling, machine.sum_bytes, plan.device()); !fits.ok()) {
-      return fits;
-    }
-    if (settings.at("async_copy") == 1 && !CanCopyAsync(problem, plan.device())) {
+    const Tiling tiling = {settings.at("item_m"),    settings.at("item_n"),
+                           settings.at("threads_m"), settings.at("threads_n"),
+                           settings.at("tile_k"),    settings.at("async_copy") == 1};
+    const GroupNeeds needs = tiling.Needs(machine.sum_bytes);
+    RT_RETURN_IF_ERROR(needs.CheckFits(plan.device()));
+    if (tiling.async_copy && !CanCopyAsync(problem, plan.device())) {
       return Unavailable("async_copy needs compute capability 8.0, and elements of 32 or 64 bits");
     }
 
@@ -116,7 +101,7 @@ class TiledMatmul final : public RoutineFor<MatmulProblem> {
         .name = "matmul_tiled",
         .groups = schedule.groups,
         .group_size = tiling.group_size(),
-        .local_memory_bytes = int64_t{tiling.local_elements()} * machine.sum_bytes,
+        .local_memory_bytes = needs.local_bytes,
         .args = {Arg::Input(0), OperandArg(shape.a, shape.batch_shape), Arg::Input(1),
                  OperandArg(shape.b, shape.batch_shape), Arg::Output(0), partials,
                  Arg::Indices(std::array{schedule.bands, schedule.whole_bands, schedule.split_depth,

@@ -93,7 +93,7 @@ typedef struct {
 } Fragments;
 
 typedef struct {
-  acc4_t quads[ITEM_M][ITEM_N / 4];
+  acc_t at[ITEM_M][ITEM_N];
 } Sums;
 
 INLINE void read_fragments(local const acc4_t* buffer, int step, Fragments* fragments) {
@@ -108,23 +108,16 @@ INLINE void read_fragments(local const acc4_t* buffer, int step, Fragments* frag
   }
 }
 
+// Goes through the sums in a zigzag, so that each multiply-add shares a factor with the one before.
+// That spares a read of the register file, whose banks would otherwise conflict.
 INLINE void multiply_fragments(const Fragments* fragments, Sums* sums) {
 #pragma unroll
   for (int i = 0; i < ITEM_M; i++) {
-    const acc_t a = quad_element(fragments->a[i / 4], i % 4);
 #pragma unroll
-    for (int j = 0; j < ITEM_N / 4; j++) {
-#if ORDER == 0
-      sums->quads[i][j] += a * fragments->b[j];
-#else
-      const int jj = i % 2 ? ITEM_N / 4 - 1 - j : j;
-      const acc4_t b = fragments->b[jj];
-      acc4_t* s = &sums->quads[i][jj];
-      if (i % 2)
-        *s = (s->wzyx + a * b.wzyx).wzyx;
-      else
-        *s += a * b;
-#endif
+    for (int step = 0; step < ITEM_N; step++) {
+      const int j = i % 2 == 0 ? step : ITEM_N - 1 - step;
+      sums->at[i][j] +=
+          quad_element(fragments->a[i / 4], i % 4) * quad_element(fragments->b[j / 4], j % 4);
     }
   }
 }
@@ -152,10 +145,12 @@ INLINE void store_sums(const Sums* sums, const Task* task, const Schedule* sched
       const index_t column = task->column + (int)(4 * (item.x + j * THREADS_N));
       if (row >= m || column >= n) continue;
       const index_t at = (task->batch * m + row) * n + column;
+      const acc_t* own = &sums->at[i][4 * j];
+      const acc4_t quad = (acc4_t)(own[0], own[1], own[2], own[3]);
       if (task->part < 0) {
-        store_output_quad(c + at, sums->quads[i][j], n - column, aligned);
+        store_output_quad(c + at, quad, n - column, aligned);
       } else {
-        store_partial_quad(partials + (at + to_partials), sums->quads[i][j], n - column, aligned);
+        store_partial_quad(partials + (at + to_partials), quad, n - column, aligned);
       }
     }
   }
@@ -173,8 +168,8 @@ kernel void matmul_tiled(global const in_t* restrict a_data, const Operand a,
 
   TileCursor a_tiles = open_tiles(A_FORMAT, a_data, &a, task.batch, task.row, task.depth_begin);
   TileCursor b_tiles = open_tiles(B_FORMAT, b_data, &b, task.batch, task.column, task.depth_begin);
-  Packet a_packets[PACKETS_PER_ITEM(TILE_M, A_WIDTH)];
-  Packet b_packets[PACKETS_PER_ITEM(TILE_N, B_WIDTH)];
+  Packet a_packets[MOST_PACKETS];
+  Packet b_packets[MOST_PACKETS];
   fetch_ragged_tile(A_FORMAT, a_tiles, whole_depth, depth - whole_depth, a_packets);
   fetch_ragged_tile(B_FORMAT, b_tiles, whole_depth, depth - whole_depth, b_packets);
   stash_tile(A_FORMAT, a_packets, buffers);
