@@ -6,3 +6,19 @@ add_subdirectory(bench/sweep)
 foreach(folder tensor core matmul reduce topk elementwise)
   rooftune_test(${folder} kernels/${folder} rooftune_test_support)
 endforeach()
+
+# rooftune_simulated_test(NAME FILTER) runs those tests of NAME_test on Oclgrind's device, with
+# little local memory. Oclgrind only prints bad accesses and races, so its output decides.
+find_program(OCLGRIND oclgrind)
+function(rooftune_simulated_test name filter)
+  add_test(NAME ${name}_simulated COMMAND ${OCLGRIND} --data-races --uniform-writes --check-api
+           --local-mem-size 16384 --compute-units 3 --max-errors 5
+           $<TARGET_FILE:${name}_test> --gtest_filter=${filter})
+  set_tests_properties(${name}_simulated PROPERTIES ENVIRONMENT ROOFTUNE_TEST_DEVICE=oclgrind
+                       FAIL_REGULAR_EXPRESSION "Kernel: |OCLGRIND FATAL|Oclgrind - ")
+  if(NOT OCLGRIND)
+    set_tests_properties(${name}_simulated PROPERTIES DISABLED ON)
+  endif()
+endfunction()
+
+rooftune_simulated_test(matmul *Small*)
