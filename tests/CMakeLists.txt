@@ -2,6 +2,8 @@ find_package(GTest CONFIG REQUIRED)
 
 add_subdirectory(support)
 add_subdirectory(bench/sweep)
+add_subdirectory(bench/wire_tool)
+add_subdirectory(client)
 
 foreach(folder tensor core matmul reduce topk elementwise)
   rooftune_test(${folder} kernels/${folder} rooftune_test_support)

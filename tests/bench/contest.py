@@ -1,4 +1,4 @@
-"""Checks and times several implementations of one case, all in the same way."""
+"""Times several implementations of one case, all in the same way."""
 
 import abc
 import itertools
@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from tests.bench.case import Array, Case
-from tests.bench.check import Reference
 
 _SAMPLE_SECONDS = 0.01
 _MAX_RUNS = 200
@@ -50,7 +49,8 @@ class Entry:
 class Contestant(abc.ABC):
     """A library on one device."""
 
-    def __init__(self) -> None:
+    def __init__(self, pool: Array) -> None:
+        self.host_pool = pool
         self._pools: dict[str, Any] = {}
 
     @abc.abstractmethod
@@ -71,15 +71,6 @@ class Contestant(abc.ABC):
             [x.view(self.pool(x.dtype), at) for x, at in zip(case.operands, offsets, strict=True)]
             for offsets in case.offsets
         ]
-
-
-def wrong_entries(entries: Mapping[str, Entry], reference: Reference) -> list[str]:
-    """The names of those whose result is wrong."""
-    return [
-        name
-        for name, entry in entries.items()
-        if not reference.accepts(entry.outputs(reference.grid))
-    ]
 
 
 def race(entries: Mapping[str, Entry], rest_seconds: float) -> dict[str, float]:

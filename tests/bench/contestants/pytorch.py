@@ -69,13 +69,12 @@ class PyTorch(Contestant):
     """Enters either the products, as cuBLAS, or everything else."""
 
     def __init__(self, pool: Array, matmul: bool) -> None:
-        super().__init__()
-        self._host_pool = pool
+        super().__init__(pool)
         self._matmul = matmul
 
     def make_pool(self, dtype: str) -> Any:
         if dtype == "f32":
-            return torch.from_numpy(self._host_pool).cuda()
+            return torch.from_numpy(self.host_pool).cuda()
         return self.pool("f32") > 0 if dtype == "bool" else self.pool("f32").to(_DTYPES[dtype])
 
     def enter(self, case: Case) -> Entry | None:

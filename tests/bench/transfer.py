@@ -1,0 +1,69 @@
+"""Times an upload and a download against a bare gRPC stream, and watches the daemon's memory."""
+
+import argparse
+import re
+import statistics
+import time
+from pathlib import Path
+
+import numpy as np
+
+from rooftune.v1 import plan_pb2
+from tests.bench import wire
+from tests.bench.report import Report, print_row
+from tests.support.daemon import Daemon
+
+_ROUNDS = 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--mib", type=int, default=1024, help="the tensor's size")
+
+
+def _memory(daemon: Daemon, field: str) -> int:
+    status = Path(f"/proc/{daemon.process.pid}/status").read_text()
+    return int(re.findall(rf"{field}:\s*(\d+) kB", status)[0]) << 10
+
+
+def _python_seconds(daemon: Daemon, size: int) -> list[float]:
+    array = np.ones(size, np.uint8)
+    with daemon.connect() as rt:
+        start = time.perf_counter()
+        tensor = rt.upload(array)
+        rt.synchronize()
+        middle = time.perf_counter()
+        tensor.read_into(array)
+        return [middle - start, time.perf_counter() - middle]
+
+
+def run(daemon: Daemon, arguments: argparse.Namespace, report: Report) -> None:
+    size = arguments.mib << 20
+    resident = _memory(daemon, "VmRSS")
+    rounds = []
+    with wire.bare_server() as bare:
+        for _ in range(_ROUNDS):
+            rounds.append(
+                {
+                    "bare stream": wire.seconds("transfer", bare, size),
+                    "C++ client": wire.seconds("transfer", daemon.address, size),
+                    "Python client": _python_seconds(daemon, size),
+                }
+            )
+    print_row(f"{arguments.mib} MiB", "GB/s", "of bare")
+    for index, direction in enumerate(("upload", "download")):
+        rates = {
+            name: size / statistics.median(times[name][index] for times in rounds)
+            for name in rounds[0]
+        }
+        for name, rate in rates.items():
+            share = rate / rates["bare stream"]
+            print_row(f"{direction}, {name}", f"{rate / 1e9:.2f}", f"{share:.2f}x")
+            report.add(direction=direction, client=name, bytes_per_second=rate, share=share)
+
+    with daemon.connect() as rt:
+        on_host = any(
+            x.is_default and x.info.kind == plan_pb2.DEVICE_KIND_CPU for x in rt.devices()
+        )
+    extra = _memory(daemon, "VmHWM") - resident - (size if on_host else 0)
+    print_row("the daemon's peak host memory, beyond the tensor", f"{extra / 2**20:.0f} MiB")
+    report.set(extra_host_bytes=extra)

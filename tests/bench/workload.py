@@ -1,0 +1,70 @@
+"""The cases of one run: a workload file, filtered, drawn from and set in other dtypes."""
+
+import argparse
+import random
+import re
+from pathlib import Path
+
+import rooftune
+from rooftune.v1 import tuning_pb2
+from tests.bench.case import FLOAT_BYTES, Case
+from tests.bench.report import Report
+
+_OPERATIONS = {"matmul", "topk", "copy", "mask_where"}
+_OPERATIONS |= {"sum", "mean", "max", "min", "argmax", "argmin"}
+_OPTIONS = {"axis", "k", "precision", "smallest", "value"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("workload", type=Path, help="a file of problems")
+    parser.add_argument("--filter", default="", metavar="REGEX", help="only problems that match")
+    parser.add_argument("--draw", type=int, metavar="N", help="a random N of them")
+    parser.add_argument("--seed", type=int, default=1, help="of the draw and the data")
+    parser.add_argument(
+        "--dtype", action="append", help="run each in this dtype instead; may be repeated"
+    )
+    parser.add_argument("--budget", type=float, metavar="SECONDS", help="of each search")
+
+
+def _obstacle(line: tuning_pb2.WorkloadLine) -> str | None:
+    """Why a line cannot be measured, if it cannot."""
+    if line.error:
+        return line.error
+    case = Case(line.text, line.problem)
+    if case.operation not in _OPERATIONS or case.dtype not in FLOAT_BYTES:
+        return f"the benchmark has no check for {case.operation} of {case.dtype}"
+    if options := set(re.findall(r"(\w+)=", line.text)) - _OPTIONS:
+        return f"the benchmark has no check for {', '.join(sorted(options))}"
+    if case.operation == "matmul" and min(len(x.shape) for x in case.operands) < 2:
+        return "the benchmark takes a vector as 1xK or Kx1"
+    if any(0 in layout.shape for layout in (*line.problem.inputs, *line.outputs)):
+        return "it is empty"
+    return None
+
+
+def load(rt: rooftune.Client, arguments: argparse.Namespace, report: Report) -> list[Case]:
+    """The cases that the arguments select. The report notes those that it skips."""
+    content = arguments.workload.read_bytes()
+    written = content.splitlines()
+    texts = [
+        line.text or written[line.number - 1].decode(errors="replace")
+        for line in rt.parse_workload(content)
+    ]
+    texts = [text for text in texts if re.search(arguments.filter, text)]
+    if arguments.draw is not None:
+        texts = random.Random(arguments.seed).sample(texts, min(arguments.draw, len(texts)))
+    if arguments.dtype:
+        texts = [
+            re.sub(r" \w+", f" {dtype}", text, count=1)
+            for dtype in arguments.dtype
+            for text in texts
+        ]
+    cases = []
+    for text, line in zip(texts, rt.parse_workload("\n".join(texts)), strict=True):
+        if obstacle := _obstacle(line):
+            report.skip(text, obstacle)
+        else:
+            cases.append(Case(line.text, line.problem))
+    if not cases:
+        raise SystemExit(f"no problem of {arguments.workload} is left to measure")
+    return cases
