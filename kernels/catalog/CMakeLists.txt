@@ -1,1 +1,1 @@
-rooftune_library(catalog INSTALL DEPS rooftune_elementwise rooftune_matmul rooftune_reduce)
+rooftune_library(catalog INSTALL DEPS rooftune_elementwise rooftune_matmul rooftune_reduce rooftune_topk)

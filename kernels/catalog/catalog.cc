@@ -10,6 +10,7 @@
 #include "kernels/elementwise/routines.h"
 #include "kernels/matmul/routines.h"
 #include "kernels/reduce/routines.h"
+#include "kernels/topk/routines.h"
 
 namespace rooftune {
 
@@ -17,7 +18,7 @@ const Catalog& Catalog::Standard() {
   static const Catalog* const standard = [] {
     std::vector<RoutinePtr> routines;
     for (const std::vector<RoutinePtr>& operation :
-         {MatmulRoutines(), ReduceRoutines(), ElementwiseRoutines()}) {
+         {MatmulRoutines(), ReduceRoutines(), TopKRoutines(), ElementwiseRoutines()}) {
       routines.insert(routines.end(), operation.begin(), operation.end());
     }
     return new Catalog(std::move(routines));

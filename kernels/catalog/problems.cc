@@ -13,6 +13,7 @@
 #include "kernels/elementwise/problem.h"
 #include "kernels/matmul/problem.h"
 #include "kernels/reduce/problem.h"
+#include "kernels/topk/problem.h"
 #include "proto/status_macros.h"
 
 namespace rooftune {
@@ -26,6 +27,7 @@ absl::Status ExpectInputs(const char* operation, const std::vector<Layout>& inpu
 
 absl::StatusOr<v1::Problem> ParseOperation(Statement& statement) {
   if (statement.operation == "matmul") return MatmulProblem::Parse(statement);
+  if (statement.operation == "topk") return TopKProblem::Parse(statement);
   if (ReduceProblem::Names(statement.operation)) return ReduceProblem::Parse(statement);
   if (ElementwiseProblem::Names(statement.operation)) return ElementwiseProblem::Parse(statement);
   return absl::InvalidArgumentError(
@@ -46,6 +48,9 @@ absl::StatusOr<ProblemPtr> ProblemFromProto(const v1::Problem& proto) {
     case v1::Problem::kReduce:
       RT_RETURN_IF_ERROR(ExpectInputs("a reduction", inputs, 1));
       return ReduceProblem::Create(inputs[0], proto.reduce());
+    case v1::Problem::kTopK:
+      RT_RETURN_IF_ERROR(ExpectInputs("topk", inputs, 1));
+      return TopKProblem::Create(inputs[0], proto.top_k());
     case v1::Problem::kElementwise:
       return ElementwiseProblem::Create(std::move(inputs), proto.elementwise());
     default:

@@ -1,0 +1,1 @@
+rooftune_library(topk INSTALL DEPS rooftune_reduce)

@@ -1,0 +1,84 @@
+// A work-item for each split, with a heap of its best elements: for a CPU, and the last resort.
+//
+// The heap lives where the results go, so any k fits. Its root is the worst element kept. Few
+// elements beat that, so a loop that the compiler turns into SIMD first asks if any in a BLOCK do.
+//
+// The host also defines DENSE: whether the stride is 1.
+#include "kernels/topk/stage.cl"
+
+typedef struct {
+  global in_t* values;
+  global long* positions;
+  index_t stride;
+} Heap;
+
+INLINE Entry node_at(Heap heap, index_t node) {
+  const Entry entry = {merit_of(heap.values[node * heap.stride]),
+                       heap.positions[node * heap.stride]};
+  return entry;
+}
+
+INLINE void set_node(Heap heap, index_t node, in_t value, index_t position) {
+  heap.values[node * heap.stride] = value;
+  heap.positions[node * heap.stride] = position;
+}
+
+INLINE void copy_node(Heap heap, index_t to, index_t from) {
+  set_node(heap, to, heap.values[from * heap.stride], heap.positions[from * heap.stride]);
+}
+
+// Puts an element in place of `node`, and lets it sink below those that are worse.
+static void sink(Heap heap, index_t size, index_t node, in_t value, index_t position) {
+  const Entry entry = {merit_of(value), position};
+  for (index_t child = 2 * node + 1; child < size; child = 2 * node + 1) {
+    if (child + 1 < size && precedes(node_at(heap, child), node_at(heap, child + 1))) child++;
+    if (!precedes(entry, node_at(heap, child))) break;
+    copy_node(heap, node, child);
+    node = child;
+  }
+  set_node(heap, node, value, position);
+}
+
+INLINE merit_t best_of_block(global const in_t* first, index_t stride) {
+  merit_t best = 0;
+  for (int i = 0; i < BLOCK; i++) {
+    const merit_t merit = merit_of(first[i * stride]);
+    best = merit > best ? merit : best;
+  }
+  return best;
+}
+
+INLINE void keep_best(Heap heap, index_t size, global const in_t* first, index_t stride,
+                      index_t length) {
+  for (index_t node = size - 1; node >= 0; node--) {
+    sink(heap, size, node, first[node * stride], node);
+  }
+  merit_t worst = node_at(heap, 0).merit;
+  for (index_t block = size; block < length; block += BLOCK) {
+    const index_t end = min(block + BLOCK, length);
+    if (end - block == BLOCK && best_of_block(first + block * stride, stride) <= worst) continue;
+    for (index_t position = block; position < end; position++) {
+      if (merit_of(first[position * stride]) <= worst) continue;
+      sink(heap, size, 0, first[position * stride], position);
+      worst = node_at(heap, 0).merit;
+    }
+  }
+}
+
+GROUP_SIZE_IS(1)
+kernel void topk_heap(STAGE_PARAMETERS, const Stage stage, index_t tasks_per_group) {
+  const index_t first_task = (index_t)get_group_id(0) * tasks_per_group;
+  const index_t end_task = min(first_task + tasks_per_group, stage.count * stage.splits);
+  for (index_t task = first_task; task < end_task; task++) {
+    const Split split = split_of(&stage, task / stage.splits, task % stage.splits);
+    const Heap heap = {values + split.place, indices + split.place, stage.result_stride};
+    keep_best(heap, stage.kept, data + split.first, DENSE ? 1 : stage.stride, split.length);
+
+    // The worst leaves first, and takes the node that the shrinking heap gives up.
+    for (index_t rank = stage.kept - 1; rank >= 0; rank--) {
+      const index_t position = heap.positions[0];
+      sink(heap, rank, 0, heap.values[rank * heap.stride], heap.positions[rank * heap.stride]);
+      deliver(BUFFERS, &stage, split, rank, position);
+    }
+  }
+}

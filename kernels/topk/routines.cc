@@ -1,0 +1,202 @@
+#include "kernels/topk/routines.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "absl/strings/str_format.h"
+#include "kernels/core/failure.h"
+#include "kernels/tensor/arithmetic.h"
+#include "kernels/topk/groups.cl.h"
+#include "kernels/topk/heap.cl.h"
+#include "kernels/topk/items.cl.h"
+#include "kernels/topk/merge.cl.h"
+#include "kernels/topk/stage.h"
+
+namespace rooftune {
+namespace {
+
+constexpr int kPacketBytes = 16;
+
+bool IsCpu(const v1::DeviceInfo& device) { return device.kind() == v1::DEVICE_KIND_CPU; }
+
+// The splits of each fold that give every compute unit this many, but none shorter than given.
+int64_t SplitsFor(const TopKProblem& problem, const v1::DeviceInfo& device, int64_t per_unit,
+                  int64_t least_length) {
+  return std::min(per_unit * device.identity().compute_units() / problem.shape().count(),
+                  problem.shape().length() / least_length);
+}
+
+class HeapTopK final : public RoutineFor<TopKProblem> {
+ public:
+  HeapTopK()
+      : RoutineFor("topk_heap", {kTopkHeapCl},
+                   {{"block", {16, 32, 64, 128, 256}}, {"tasks_per_unit", {1, 4, 16}}}) {}
+
+ private:
+  std::vector<Guess> InferFor(const TopKProblem& /*problem*/,
+                              const v1::DeviceInfo& device) const override {
+    return {{.settings = {{"block", 64}, {"tasks_per_unit", 4}},
+             .efficiency = IsCpu(device) ? 0.7 : 0.001}};
+  }
+
+  absl::Status PlanFor(const TopKProblem& problem, const Settings& settings,
+                       PlanBuilder& plan) const override {
+    const int64_t per_unit = settings.at("tasks_per_unit");
+    const int64_t groups = per_unit * plan.device().identity().compute_units();
+    TopKLauncher launcher(problem, plan);
+    for (const TopKStage& stage :
+         SelectionStages(problem, SplitsFor(problem, plan.device(), per_unit, 16384))) {
+      const int64_t tasks = problem.shape().count() * stage.splits;
+      const int64_t tasks_per_group = CeilDiv(tasks, groups);
+      launcher.Launch(
+          stage, kTopkHeapCl,
+          Defines().Set("BLOCK", settings.at("block")).Set("DENSE", launcher.stride() == 1 ? 1 : 0),
+          {.name = "topk_heap",
+           .groups = CeilDiv(tasks, tasks_per_group),
+           .args = {tasks_per_group}});
+    }
+    return absl::OkStatus();
+  }
+};
+
+class ItemsTopK final : public RoutineFor<TopKProblem> {
+ public:
+  ItemsTopK()
+      : RoutineFor("topk_items", {kTopkItemsCl},
+                   {{"group_size", {64, 128, 256}},
+                    {"unroll", {1, 2, 4, 8}},
+                    {"items_per_unit", {128, 256, 512, 1024, 2048}}}) {}
+
+ private:
+  static constexpr int64_t kMostSlots = 32;
+
+  std::vector<Guess> InferFor(const TopKProblem& problem,
+                              const v1::DeviceInfo& device) const override {
+    const FoldShape& shape = problem.shape();
+    if (IsCpu(device) || problem.k() > kMostSlots) return {};
+    const bool suits = shape.interleaved() || (shape.length() <= 512 && shape.count() >= 8192);
+    if (!suits && shape.length() > 4096) return {};
+    return {{.settings = {{"group_size", 128},
+                          {"unroll", shape.interleaved() ? 8 : 2},
+                          {"items_per_unit", 1024}},
+             .efficiency = suits ? 0.6 : 0.3}};
+  }
+
+  absl::Status PlanFor(const TopKProblem& problem, const Settings& settings,
+                       PlanBuilder& plan) const override {
+    if (problem.k() > kMostSlots) {
+      return Unavailable(
+          absl::StrFormat("k is %d, and registers hold %d", problem.k(), kMostSlots));
+    }
+    const int size = SizeOf(problem.dtype());
+    const int group_size = settings.at("group_size");
+    const int64_t splits = SplitsFor(problem, plan.device(), settings.at("items_per_unit"), 64);
+    TopKLauncher launcher(problem, plan);
+    for (const TopKStage& stage : SelectionStages(problem, splits)) {
+      // More than 8 insertions in a row only make the code longer.
+      const int64_t width =
+          launcher.reads_input() && launcher.stride() == 1
+              ? DividingWidth({stage.length}, launcher.starts(), std::min(kPacketBytes / size, 8))
+              : 1;
+      launcher.Launch(stage, kTopkItemsCl,
+                      Defines()
+                          .Set("SLOTS", Anchor(problem.k()))
+                          .Set("UNROLL", settings.at("unroll"))
+                          .Set("WIDTH", width)
+                          .Set("PACKET_BYTES", width * size),
+                      {.name = "topk_items",
+                       .groups = CeilDiv(problem.shape().count() * stage.splits, group_size),
+                       .group_size = group_size});
+    }
+    return absl::OkStatus();
+  }
+};
+
+class GroupsTopK final : public RoutineFor<TopKProblem> {
+ public:
+  GroupsTopK()
+      : RoutineFor("topk_groups", {kTopkGroupsCl},
+                   {{"group_size", {32, 64, 128, 256, 512, 1024}},
+                    {"unroll", {1, 2, 4, 8}},
+                    {"items_per_unit", {512, 1024, 2048, 4096}}}) {}
+
+ private:
+  std::vector<Guess> InferFor(const TopKProblem& problem,
+                              const v1::DeviceInfo& device) const override {
+    if (IsCpu(device)) return {};
+    // The second reading takes k / group_size of the first.
+    const int64_t most = std::min<int64_t>(device.max_group_size(), 1024);
+    const int64_t for_length = Anchor(problem.shape().length() / 128, 256);
+    const int group_size = Anchor(std::max<int64_t>({4 * problem.k(), for_length, 32}), most);
+    return {{.settings = {{"group_size", group_size}, {"unroll", 4}, {"items_per_unit", 2048}},
+             .efficiency = 0.5}};
+  }
+
+  absl::Status PlanFor(const TopKProblem& problem, const Settings& settings,
+                       PlanBuilder& plan) const override {
+    constexpr int64_t kLocalBytesPerItem = 2 * 16 + 4;
+    const int group_size = settings.at("group_size");
+    if (problem.k() > group_size) {
+      return Unavailable(absl::StrFormat("k is %d, over the group size", problem.k()));
+    }
+    const int size = SizeOf(problem.dtype());
+    const int64_t splits =
+        SplitsFor(problem, plan.device(), settings.at("items_per_unit") / group_size,
+                  int64_t{32} * group_size);
+    TopKLauncher launcher(problem, plan);
+    for (const TopKStage& stage : SelectionStages(problem, splits)) {
+      const int64_t width = launcher.stride() == 1 ? kPacketBytes / size : 1;
+      launcher.Launch(stage, kTopkGroupsCl,
+                      Defines()
+                          .Set("GROUP_SIZE", group_size)
+                          .Set("UNROLL", settings.at("unroll"))
+                          .Set("WIDTH", width)
+                          .Set("PACKET_BYTES", width * size),
+                      {.name = "topk_groups",
+                       .groups = problem.shape().count() * stage.splits,
+                       .group_size = group_size,
+                       .local_memory_bytes = (group_size + 1) * kLocalBytesPerItem});
+    }
+    return absl::OkStatus();
+  }
+};
+
+class MergeTopK final : public RoutineFor<TopKProblem> {
+ public:
+  MergeTopK() : RoutineFor("topk_merge", {kTopkMergeCl}, {{"group_size", {64, 256}}}) {}
+
+ private:
+  std::vector<Guess> InferFor(const TopKProblem& problem,
+                              const v1::DeviceInfo& device) const override {
+    if (IsCpu(device) || problem.k() <= 32) return {};
+    return {{.settings = {{"group_size", device.max_group_size() >= 256 ? 256 : 64}},
+             .efficiency = 0.1}};
+  }
+
+  absl::Status PlanFor(const TopKProblem& problem, const Settings& settings,
+                       PlanBuilder& plan) const override {
+    const int group_size = settings.at("group_size");
+    TopKLauncher launcher(problem, plan);
+    int64_t length = problem.shape().length();
+    for (int64_t list_length = 1;;) {
+      const int64_t pair = 2 * list_length;
+      list_length = std::min(pair, problem.k());
+      const TopKStage stage = {length, CeilDiv(length, pair), pair, list_length};
+      launcher.Launch(stage, kTopkMergeCl, Defines(),
+                      {.name = "topk_merge",
+                       .groups = CeilDiv(problem.shape().count() * length, group_size),
+                       .group_size = group_size});
+      if (stage.splits == 1) return absl::OkStatus();
+      length = length / pair * list_length + std::min(length % pair, list_length);
+    }
+  }
+};
+
+}  // namespace
+
+std::vector<RoutinePtr> TopKRoutines() {
+  return {std::make_shared<HeapTopK>(), std::make_shared<ItemsTopK>(),
+          std::make_shared<GroupsTopK>(), std::make_shared<MergeTopK>()};
+}
+
+}  // namespace rooftune
