@@ -147,8 +147,9 @@ class Rule(_message.Message):
     def __init__(self, device: _Optional[_Union[_plan_pb2.DeviceIdentity, _Mapping]] = ..., key: _Optional[str] = ..., kind: _Optional[_Union[RuleKind, str]] = ..., blueprint: _Optional[_Union[_plan_pb2.Blueprint, _Mapping]] = ...) -> None: ...
 
 class Trial(_message.Message):
-    __slots__ = ["blueprint", "failure", "problem", "routine_hash", "seconds", "spread", "unix_millis"]
+    __slots__ = ["blueprint", "disturbed", "failure", "problem", "routine_hash", "seconds", "spread", "unix_millis"]
     BLUEPRINT_FIELD_NUMBER: _ClassVar[int]
+    DISTURBED_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     PROBLEM_FIELD_NUMBER: _ClassVar[int]
     ROUTINE_HASH_FIELD_NUMBER: _ClassVar[int]
@@ -156,13 +157,32 @@ class Trial(_message.Message):
     SPREAD_FIELD_NUMBER: _ClassVar[int]
     UNIX_MILLIS_FIELD_NUMBER: _ClassVar[int]
     blueprint: _plan_pb2.Blueprint
+    disturbed: bool
     failure: Failure
     problem: str
     routine_hash: str
     seconds: float
     spread: float
     unix_millis: int
-    def __init__(self, blueprint: _Optional[_Union[_plan_pb2.Blueprint, _Mapping]] = ..., routine_hash: _Optional[str] = ..., problem: _Optional[str] = ..., seconds: _Optional[float] = ..., spread: _Optional[float] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., unix_millis: _Optional[int] = ...) -> None: ...
+    def __init__(self, blueprint: _Optional[_Union[_plan_pb2.Blueprint, _Mapping]] = ..., routine_hash: _Optional[str] = ..., problem: _Optional[str] = ..., seconds: _Optional[float] = ..., spread: _Optional[float] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., unix_millis: _Optional[int] = ..., disturbed: bool = ...) -> None: ...
+
+class UnfinishedSearch(_message.Message):
+    __slots__ = ["budget_seconds", "device", "exact", "key", "level", "problem", "spent_seconds"]
+    BUDGET_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    EXACT_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    LEVEL_FIELD_NUMBER: _ClassVar[int]
+    PROBLEM_FIELD_NUMBER: _ClassVar[int]
+    SPENT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    budget_seconds: float
+    device: _plan_pb2.DeviceIdentity
+    exact: bool
+    key: str
+    level: Level
+    problem: str
+    spent_seconds: float
+    def __init__(self, device: _Optional[_Union[_plan_pb2.DeviceIdentity, _Mapping]] = ..., key: _Optional[str] = ..., problem: _Optional[str] = ..., exact: bool = ..., level: _Optional[_Union[Level, str]] = ..., budget_seconds: _Optional[float] = ..., spent_seconds: _Optional[float] = ...) -> None: ...
 
 class Verdict(_message.Message):
     __slots__ = ["failure", "variant"]

@@ -1,0 +1,1 @@
+rooftune_library(storage DEPS rooftune_proto SQLite::SQLite3 absl::synchronization)
