@@ -33,6 +33,7 @@ find_package(SQLite3 REQUIRED)
 
 add_subdirectory(proto)
 add_subdirectory(kernels)
+add_subdirectory(storage)
 add_subdirectory(server)
 add_subdirectory(client)
 

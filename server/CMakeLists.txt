@@ -1,1 +1,7 @@
 add_subdirectory(lab)
+add_subdirectory(device)
+add_subdirectory(worker)
+add_subdirectory(tuner)
+add_subdirectory(compute)
+add_subdirectory(rpc)
+add_subdirectory(daemon)

@@ -1,8 +1,6 @@
 #include "kernels/catalog/catalog.h"
 
 #include <algorithm>
-#include <functional>
-#include <map>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
@@ -43,17 +41,22 @@ absl::StatusOr<v1::LaunchPlan> Catalog::Prepare(const Problem& problem,
   return routine->Prepare(problem, device, blueprint, force_wide);
 }
 
-std::vector<v1::Blueprint> Catalog::Infer(const Problem& problem,
-                                          const v1::DeviceInfo& device) const {
-  std::multimap<double, v1::Blueprint, std::greater<>> ranked;
+Catalog::RankedGuesses Catalog::Guesses(const Problem& problem,
+                                        const v1::DeviceInfo& device) const {
+  RankedGuesses ranked;
   for (const RoutinePtr& routine : routines_) {
     if (!routine->Handles(problem)) continue;
     for (const Guess& guess : routine->Infer(problem, device)) {
       ranked.emplace(guess.efficiency, MakeBlueprint(routine->name(), guess.settings));
     }
   }
+  return ranked;
+}
+
+std::vector<v1::Blueprint> Catalog::Infer(const Problem& problem,
+                                          const v1::DeviceInfo& device) const {
   std::vector<v1::Blueprint> blueprints;
-  for (auto& [efficiency, blueprint] : ranked) {
+  for (auto& [efficiency, blueprint] : Guesses(problem, device)) {
     blueprints.push_back(std::move(blueprint));
   }
   return blueprints;

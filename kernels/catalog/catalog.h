@@ -2,6 +2,8 @@
 #ifndef ROOFTUNE_KERNELS_CATALOG_CATALOG_H_
 #define ROOFTUNE_KERNELS_CATALOG_CATALOG_H_
 
+#include <functional>
+#include <map>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -29,7 +31,11 @@ class Catalog {
                                          const v1::Blueprint& blueprint,
                                          bool force_wide = false) const;
 
-  // All routines' guesses, the most promising first. Prepare may refuse some.
+  // All routines' guesses, by the efficiency that they expect. Prepare may refuse some.
+  using RankedGuesses = std::multimap<double, v1::Blueprint, std::greater<>>;
+  RankedGuesses Guesses(const Problem& problem, const v1::DeviceInfo& device) const;
+
+  // The same, as a list: the most promising first.
   std::vector<v1::Blueprint> Infer(const Problem& problem, const v1::DeviceInfo& device) const;
 
   // The plan of the first guess that Prepare accepts, or else the last one's refusal.

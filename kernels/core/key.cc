@@ -1,25 +1,13 @@
 #include "kernels/core/key.h"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
+#include <charconv>
 #include <cstdlib>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 
 namespace rooftune {
-namespace {
-
-std::vector<double> LogSizes(std::string_view key) {
-  const std::string sizes(key.substr(KeyFamily(key).size()));
-  std::vector<double> logs;
-  for (size_t at = sizes.find('='); at != std::string::npos; at = sizes.find('=', at + 1)) {
-    logs.push_back(std::log2(std::max(std::strtod(&sizes[at + 1], nullptr), 0.5)));
-  }
-  return logs;
-}
-
-}  // namespace
 
 std::string KeyText(std::string_view family,
                     std::initializer_list<std::pair<const char*, int64_t>> sizes) {
@@ -32,12 +20,21 @@ std::string KeyText(std::string_view family,
 
 std::string_view KeyFamily(std::string_view key) { return key.substr(0, key.find(':') + 1); }
 
-double KeyDistance(std::string_view a, std::string_view b) {
-  const std::vector<double> from = LogSizes(a);
-  const std::vector<double> to = LogSizes(b);
-  double distance = 0;
-  for (size_t i = 0; i < std::min(from.size(), to.size()); i++) {
-    distance += std::abs(from[i] - to[i]);
+KeyPosition PositionOf(std::string_view key) {
+  KeyPosition position;
+  for (size_t at = key.find('=', KeyFamily(key).size()); at != std::string_view::npos;
+       at = key.find('=', at + 1)) {
+    uint64_t size = 0;
+    std::from_chars(key.data() + at + 1, key.data() + key.size(), size);
+    position.push_back(static_cast<int8_t>(std::bit_width(size)));
+  }
+  return position;
+}
+
+int KeyDistance(const KeyPosition& a, const KeyPosition& b) {
+  int distance = 0;
+  for (size_t i = 0; i < std::min(a.size(), b.size()); i++) {
+    distance += std::abs(a[i] - b[i]);
   }
   return distance;
 }

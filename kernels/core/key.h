@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace rooftune {
 
@@ -21,8 +22,12 @@ std::string KeyText(std::string_view family,
 // The text up to and including the colon, which every key of the family starts with.
 std::string_view KeyFamily(std::string_view key);
 
+// Where a key lies in its family: the logarithms of its sizes.
+using KeyPosition = std::vector<int8_t>;
+KeyPosition PositionOf(std::string_view key);
+
 // How many doublings lie between two keys of one family. A differing flag counts as one.
-double KeyDistance(std::string_view a, std::string_view b);
+int KeyDistance(const KeyPosition& a, const KeyPosition& b);
 
 }  // namespace rooftune
 

@@ -93,7 +93,7 @@ Queue Queue::Adopt(cl_command_queue queue) {
 absl::StatusOr<Event> Queue::Submit(cl_int code, cl_event event, const char* call) const {
   RT_RETURN_IF_ERROR(ClStatus(code, call));
   Event submitted(event);
-  RT_RETURN_IF_ERROR(ClStatus(clFlush(get()), "clFlush"));
+  RT_RETURN_IF_ERROR(Flush());
   return submitted;
 }
 
@@ -158,11 +158,7 @@ absl::StatusOr<std::shared_ptr<std::byte>> Queue::AllocatePinned(const Context& 
   });
 }
 
-absl::StatusOr<Event> Queue::Mark() const {
-  cl_event event = nullptr;
-  const cl_int code = clEnqueueMarkerWithWaitList(get(), 0, nullptr, &event);
-  return Submit(code, event, "clEnqueueMarkerWithWaitList");
-}
+absl::Status Queue::Flush() const { return ClStatus(clFlush(get()), "clFlush"); }
 
 absl::Status Queue::Finish() const { return ClStatus(clFinish(get()), "clFinish"); }
 

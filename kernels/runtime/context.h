@@ -97,8 +97,8 @@ class Queue {
   absl::StatusOr<std::shared_ptr<std::byte>> AllocatePinned(const Context& context,
                                                             int64_t bytes) const;
 
-  // Sends the commands so far to the device, and gives the end of the last.
-  absl::StatusOr<Event> Mark() const;
+  // Sends the commands so far to the device.
+  absl::Status Flush() const;
   absl::Status Finish() const;
 
  private:

@@ -111,6 +111,8 @@ absl::StatusOr<ProgramHandle> Programs::Get(const v1::Program& program) {
     if (store_ != nullptr) {
       RT_ASSIGN_OR_RETURN(const std::string binary, BinaryOf(*built));
       store_->Save(name, binary);
+      // So the first process runs what later ones will, and the driver's own cache has it for them.
+      RT_ASSIGN_OR_RETURN(built, FromBinary(context_, binary));
     }
   }
 

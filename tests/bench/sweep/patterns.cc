@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <iostream>
-#include <map>
 #include <set>
 
 #include "absl/strings/str_replace.h"
@@ -12,13 +11,7 @@ namespace rooftune {
 namespace {
 
 std::vector<v1::Blueprint> PromisingGuesses(const Problem& problem, const v1::DeviceInfo& device) {
-  std::multimap<double, v1::Blueprint, std::greater<>> ranked;
-  for (const RoutinePtr& routine : Catalog::Standard().routines()) {
-    if (!routine->Handles(problem)) continue;
-    for (const Guess& guess : routine->Infer(problem, device)) {
-      ranked.emplace(guess.efficiency, MakeBlueprint(routine->name(), guess.settings));
-    }
-  }
+  const Catalog::RankedGuesses ranked = Catalog::Standard().Guesses(problem, device);
   std::vector<v1::Blueprint> blueprints;
   for (const auto& [efficiency, blueprint] : ranked) {
     if (efficiency >= ranked.begin()->first / 5) blueprints.push_back(blueprint);

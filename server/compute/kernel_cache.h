@@ -1,0 +1,53 @@
+// Kernels that are ready to launch, by problem.
+#ifndef ROOFTUNE_SERVER_COMPUTE_KERNEL_CACHE_H_
+#define ROOFTUNE_SERVER_COMPUTE_KERNEL_CACHE_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <tuple>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "kernels/runtime/executable.h"
+#include "server/tuner/tuner.h"
+
+namespace rooftune {
+
+struct ReadyKernel {
+  ProblemPtr problem;
+  Selection selection;  // Without its plan, which the executable has.
+  std::shared_ptr<const Executable> executable;
+  int64_t generation = 0;  // Of the ledger, when it was chosen.
+};
+
+// Spares a repeated operation its validation, choice and planning, which take longer than a small
+// kernel runs. Thread-safe.
+class KernelCache {
+ public:
+  KernelCache(Tuner& tuner, double max_operation_seconds)
+      : tuner_(tuner), max_operation_seconds_(max_operation_seconds) {}
+
+  // A verified kernel. Each call counts as a use of its key.
+  absl::StatusOr<std::shared_ptr<const ReadyKernel>> Get(Station& station,
+                                                         const v1::Problem& problem,
+                                                         const Lookup& lookup);
+
+ private:
+  using Signature = std::tuple<const Station*, v1::Policy, std::string, std::string>;
+
+  absl::StatusOr<std::shared_ptr<const ReadyKernel>> Make(Station& station,
+                                                          const v1::Problem& problem,
+                                                          Lookup lookup) const;
+
+  Tuner& tuner_;
+  const double max_operation_seconds_;
+
+  absl::Mutex mutex_;
+  absl::flat_hash_map<Signature, std::shared_ptr<const ReadyKernel>> ready_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_SERVER_COMPUTE_KERNEL_CACHE_H_

@@ -1,0 +1,33 @@
+// Tensors that clients have published by name.
+#ifndef ROOFTUNE_SERVER_COMPUTE_SHARED_TENSORS_H_
+#define ROOFTUNE_SERVER_COMPUTE_SHARED_TENSORS_H_
+
+#include <map>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "server/compute/tensor.h"
+
+namespace rooftune {
+
+// A name holds its tensor's buffer, so nothing writes over it. Thread-safe.
+class SharedTensors {
+ public:
+  explicit SharedTensors(size_t limit) : limit_(limit) {}
+
+  // Replaces any tensor of that name.
+  absl::Status Share(const std::string& name, const Tensor& tensor);
+  absl::StatusOr<Tensor> Open(const std::string& name) const;
+  absl::Status Unshare(const std::string& name);
+
+ private:
+  const size_t limit_;
+
+  mutable absl::Mutex mutex_;
+  std::map<std::string, Tensor> tensors_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_SERVER_COMPUTE_SHARED_TENSORS_H_

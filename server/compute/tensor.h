@@ -1,0 +1,39 @@
+// A tensor on a device.
+#ifndef ROOFTUNE_SERVER_COMPUTE_TENSOR_H_
+#define ROOFTUNE_SERVER_COMPUTE_TENSOR_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "kernels/tensor/layout.h"
+#include "rooftune/v1/compute.pb.h"
+#include "server/tuner/station.h"
+
+namespace rooftune {
+
+// A view of a buffer. Its elements never change while any other Tensor has that buffer.
+struct Tensor {
+  // Row-major, with undefined elements: whoever allocates it must write them all.
+  static absl::StatusOr<Tensor> Allocate(Station& station, DType dtype,
+                                         std::span<const int64_t> shape);
+
+  Device& device() const { return station->device(); }
+  int64_t bytes() const { return layout.elements() * SizeOf(layout.dtype); }
+  v1::TensorInfo Describe(uint64_t id) const;
+
+  // These two are for a row-major tensor, and count bytes from its first element. Write turns
+  // each byte of a bool tensor into 0 or 1. Read takes at most Staging::kChunkBytes.
+  absl::Status Write(int64_t at, std::string_view data) const;
+  absl::Status Read(int64_t at, int64_t bytes, std::string& data) const;
+
+  Station* station = nullptr;
+  PooledBuffer buffer;
+  Layout layout;
+};
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_SERVER_COMPUTE_TENSOR_H_

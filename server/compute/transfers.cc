@@ -1,0 +1,48 @@
+#include "server/compute/transfers.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "proto/spans.h"
+#include "proto/status_macros.h"
+
+namespace rooftune {
+
+absl::StatusOr<Upload> Upload::Begin(Station& station, const v1::TensorHeader& header) {
+  const DType final_dtype =
+      header.convert_to() == v1::DTYPE_UNSPECIFIED ? header.dtype() : header.convert_to();
+  RT_RETURN_IF_ERROR(ValidateDType(final_dtype));
+  RT_ASSIGN_OR_RETURN(Tensor tensor,
+                      Tensor::Allocate(station, header.dtype(), SpanOf(header.shape())));
+  return Upload(std::move(tensor), final_dtype);
+}
+
+absl::Status Upload::WrongSize(const char* how_many, int64_t bytes) const {
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "a %s tensor of %s has %d bytes, and %s %d were sent", ShapeText(tensor_.layout.shape),
+      DTypeName(tensor_.layout.dtype), tensor_.bytes(), how_many, bytes));
+}
+
+absl::Status Upload::Append(std::string_view data) {
+  const int64_t at = std::exchange(received_, received_ + std::ssize(data));
+  if (received_ > tensor_.bytes()) return WrongSize("at least", received_);
+  return tensor_.Write(at, data);
+}
+
+absl::StatusOr<Tensor> Upload::Finish(Launcher& launcher) const {
+  if (received_ != tensor_.bytes()) return WrongSize("only", received_);
+  if (final_dtype_ == tensor_.layout.dtype) return tensor_;
+  return launcher.Copy(tensor_, final_dtype_);
+}
+
+absl::Status ReadChunks(const Tensor& tensor,
+                        const std::function<absl::Status(std::string& chunk)>& take) {
+  std::string chunk;
+  for (int64_t at = 0; at < tensor.bytes(); at += Staging::kChunkBytes) {
+    RT_RETURN_IF_ERROR(tensor.Read(at, std::min(Staging::kChunkBytes, tensor.bytes() - at), chunk));
+    RT_RETURN_IF_ERROR(take(chunk));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace rooftune

@@ -1,0 +1,50 @@
+#include "server/compute/workspaces.h"
+
+#include <unistd.h>
+
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+
+namespace rooftune {
+
+absl::StatusOr<Workspaces::Opened> Workspaces::Open(Station& home) {
+  std::string secret(16, '\0');
+  if (getentropy(secret.data(), secret.size()) != 0) {
+    return absl::InternalError("the system has no random bytes for a workspace's id");
+  }
+  Opened opened{absl::BytesToHexString(secret), std::make_shared<absl::Notification>()};
+  const absl::MutexLock lock(&mutex_);
+  if (open_.size() >= limits_.workspaces) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat(limits_.workspaces, " workspaces are open already, which is the limit"));
+  }
+  open_[opened.id] = {std::make_shared<Workspace>(home, limits_.tensors), opened.closed};
+  return opened;
+}
+
+absl::StatusOr<std::shared_ptr<Workspace>> Workspaces::Find(const std::string& id) const {
+  const absl::MutexLock lock(&mutex_);
+  const auto found = open_.find(id);
+  if (found != open_.end()) return found->second.workspace;
+  return absl::AbortedError(
+      "workspace lost: it was closed, its client disconnected, or the daemon restarted. Open "
+      "another, and upload its tensors again");
+}
+
+void Workspaces::Close(const std::string& id) {
+  absl::ReleasableMutexLock lock(&mutex_);
+  const auto closing = open_.extract(id);
+  lock.Release();
+  if (closing) closing.mapped().closed->Notify();
+}
+
+void Workspaces::CloseAll() {
+  const absl::MutexLock lock(&mutex_);
+  for (const auto& [id, entry] : std::exchange(open_, {})) {
+    entry.closed->Notify();
+  }
+}
+
+}  // namespace rooftune

@@ -1,0 +1,50 @@
+// The workspaces that are open.
+#ifndef ROOFTUNE_SERVER_COMPUTE_WORKSPACES_H_
+#define ROOFTUNE_SERVER_COMPUTE_WORKSPACES_H_
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/synchronization/notification.h"
+#include "server/compute/limits.h"
+#include "server/compute/workspace.h"
+
+namespace rooftune {
+
+// Thread-safe.
+class Workspaces {
+ public:
+  struct Opened {
+    std::string id;
+    std::shared_ptr<absl::Notification> closed;
+  };
+
+  explicit Workspaces(const ComputeLimits& limits) : limits_(limits) {}
+
+  absl::StatusOr<Opened> Open(Station& home);
+
+  // ABORTED if it is not open.
+  absl::StatusOr<std::shared_ptr<Workspace>> Find(const std::string& id) const;
+
+  // Its tensors are freed once the calls that use it have ended. An unknown id is ignored.
+  void Close(const std::string& id);
+  void CloseAll();
+
+ private:
+  struct Entry {
+    std::shared_ptr<Workspace> workspace;
+    std::shared_ptr<absl::Notification> closed;
+  };
+
+  const ComputeLimits limits_;
+
+  mutable absl::Mutex mutex_;
+  std::map<std::string, Entry> open_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_SERVER_COMPUTE_WORKSPACES_H_

@@ -1,0 +1,117 @@
+#include "server/daemon/daemon.h"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/server_builder.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <chrono>
+#include <csignal>
+#include <iostream>
+
+#include "absl/strings/str_cat.h"
+#include "proto/status_macros.h"
+#include "server/daemon/flags.h"
+#include "server/daemon/state_folder.h"
+#include "server/rpc/services.h"
+#include "server/worker/worker_main.h"
+
+namespace rooftune {
+namespace {
+
+constexpr std::chrono::seconds kDrainTime(10);
+
+// A client that has not answered a ping for this long is dead, and its tensors are freed.
+constexpr int kKeepaliveMillis = 20'000;
+constexpr int kLeastClientPingMillis = 10'000;
+
+// Threads and workers inherit the mask, so only the sigwait of the main thread sees these.
+sigset_t BlockStopSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+// Prints where it listens.
+absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const std::string& address,
+                                                     std::span<grpc::Service* const> services) {
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  int port = 0;
+  builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMillis);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMillis);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+                             kLeastClientPingMillis);
+  for (grpc::Service* const service : services) {
+    builder.RegisterService(service);
+  }
+  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  if (server == nullptr || port == 0) {
+    return absl::UnavailableError(absl::StrCat(
+        "cannot listen on ", address,
+        ": the port is in use, or the address is not this machine's. Name another with --listen"));
+  }
+  const std::string bound = address.starts_with("unix:")
+                                ? address
+                                : absl::StrCat(address.substr(0, address.rfind(':')), ":", port);
+  std::cout << "listening on " << bound << std::endl;
+  return server;
+}
+
+absl::Status RunDaemon(const DaemonOptions& options, const Catalog& catalog) {
+  const sigset_t stop_signals = BlockStopSignals();
+  const std::filesystem::path folder = std::filesystem::absolute(options.state_dir);
+  RT_ASSIGN_OR_RETURN(std::unique_ptr<Database> database, OpenStateFolder(folder));
+  ResultStore store(std::move(database));
+  ProgramCache programs(folder / "programs", options.program_cache_bytes);
+  Stations stations;
+  if (!options.no_devices) {
+    RT_ASSIGN_OR_RETURN(stations, Stations::Open(options.stations, store, catalog, programs));
+  }
+  for (const std::unique_ptr<Station>& station : stations.all()) {
+    spdlog::info("{}: {}", station->device().id(), IdentityText(station->ledger().device()));
+  }
+
+  Tuner tuner(stations, options.tuner);
+  Engine engine(stations, tuner, options.limits);
+  const auto tuning = MakeTuningService(stations, tuner, store);
+  const auto compute = MakeComputeService(engine);
+  RT_ASSIGN_OR_RETURN(const auto server,
+                      Listen(options.listen, std::array{tuning.get(), compute.get()}));
+
+  int signal = 0;
+  sigwait(&stop_signals, &signal);
+  spdlog::info("stopping on SIG{}", sigabbrev_np(signal));
+  server->GetHealthCheckService()->Shutdown();
+  tuner.jobs().Shutdown();
+  engine.workspaces.CloseAll();
+  server->Shutdown(std::chrono::system_clock::now() + kDrainTime);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+int DaemonMain(int argc, char** argv, const Catalog& catalog) {
+  RunIfWorker({argv, argv + argc}, catalog);
+  const std::variant<DaemonOptions, int> parsed = ParseFlags(argc, argv);
+  const DaemonOptions* const options = std::get_if<DaemonOptions>(&parsed);
+  if (options == nullptr) return std::get<int>(parsed);
+
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("rooftuned"));
+  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %l: %v");
+  spdlog::set_level(spdlog::level::from_str(options->log_level));
+  const absl::Status status = RunDaemon(*options, catalog);
+  if (!status.ok()) std::cerr << "rooftuned: " << status.message() << "\n";
+  return status.ok() ? 0 : 1;
+}
+
+}  // namespace rooftune

@@ -1,0 +1,31 @@
+// The daemon's configuration.
+#ifndef ROOFTUNE_SERVER_DAEMON_FLAGS_H_
+#define ROOFTUNE_SERVER_DAEMON_FLAGS_H_
+
+#include <cstdint>
+#include <string>
+#include <variant>
+
+#include "server/compute/limits.h"
+#include "server/tuner/tuner.h"
+
+namespace rooftune {
+
+struct DaemonOptions {
+  std::string listen = "127.0.0.1:7411";
+  std::string state_dir;
+  std::string log_level = "info";
+  bool no_devices = false;
+  int64_t program_cache_bytes = int64_t{512} << 20;
+  StationOptions stations;
+  TunerOptions tuner;
+  ComputeLimits limits;
+};
+
+// From flags, then a --config file, then ROOFTUNE_* variables. Where there is nothing to run, as
+// after --help or a mistake, it has printed why and gives the exit status.
+std::variant<DaemonOptions, int> ParseFlags(int argc, char** argv);
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_SERVER_DAEMON_FLAGS_H_

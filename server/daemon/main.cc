@@ -1,0 +1,5 @@
+#include "server/daemon/daemon.h"
+
+int main(int argc, char** argv) {
+  return rooftune::DaemonMain(argc, argv, rooftune::Catalog::Standard());
+}

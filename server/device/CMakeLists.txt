@@ -1,0 +1,1 @@
+rooftune_library(device DEPS rooftune_runtime absl::time)

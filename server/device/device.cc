@@ -1,0 +1,48 @@
+#include "server/device/device.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "proto/status_macros.h"
+
+namespace rooftune {
+
+Device::Device(FoundDevice found, const Context& context, Queue queue, BinaryStore& binaries,
+               int64_t memory_limit_bytes, std::shared_ptr<std::byte> pinned)
+    : found_(std::move(found)),
+      queue_(std::move(queue)),
+      programs_(context, &binaries),
+      memory_(context, memory_limit_bytes),
+      // A failure of the queue is for the clients that wait on it to report.
+      turns_([this] { queue_.Finish().IgnoreError(); }),
+      staging_(queue_, turns_, std::move(pinned)) {}
+
+absl::StatusOr<std::unique_ptr<Device>> Device::Open(const FoundDevice& found,
+                                                     BinaryStore& binaries,
+                                                     int64_t memory_limit_bytes) {
+  RT_ASSIGN_OR_RETURN(const Context context, Context::Create(found.handle));
+  RT_ASSIGN_OR_RETURN(Queue queue, Queue::Create(context, /*profiling=*/true));
+  RT_ASSIGN_OR_RETURN(auto pinned, queue.AllocatePinned(context, Staging::kPinnedBytes));
+  // The rest is for the driver, which gives each worker process a context of its own.
+  const int64_t most = found.info.memory_bytes() / 8 * 7;
+  const int64_t limit =
+      memory_limit_bytes == 0 ? most : std::min(memory_limit_bytes, found.info.memory_bytes());
+  return std::unique_ptr<Device>(
+      new Device(found, context, std::move(queue), binaries, limit, std::move(pinned)));
+}
+
+absl::Status CheckFitsDevice(const Device& device, const Problem& problem) {
+  for (const std::vector<Layout>* layouts : {&problem.inputs(), &problem.outputs()}) {
+    for (const Layout& layout : *layouts) {
+      if (layout.buffer_bytes() <= device.info().max_buffer_bytes()) continue;
+      return absl::ResourceExhaustedError(
+          absl::StrFormat("a %s tensor of %d bytes is too big for %s, whose largest buffer has %d",
+                          ShapeText(layout.shape), layout.buffer_bytes(), device.id(),
+                          device.info().max_buffer_bytes()));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace rooftune

@@ -1,0 +1,54 @@
+// A device that the daemon owns.
+#ifndef ROOFTUNE_SERVER_DEVICE_DEVICE_H_
+#define ROOFTUNE_SERVER_DEVICE_DEVICE_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "kernels/core/problem.h"
+#include "kernels/runtime/devices.h"
+#include "kernels/runtime/programs.h"
+#include "server/device/memory_pool.h"
+#include "server/device/staging.h"
+#include "server/device/turns.h"
+
+namespace rooftune {
+
+// All clients' work goes through its one in-order queue, under a Turns::ClientPass. Thread-safe.
+class Device {
+ public:
+  // `binaries` must outlive it. A limit of 0 means most of the device's memory.
+  static absl::StatusOr<std::unique_ptr<Device>> Open(const FoundDevice& found,
+                                                      BinaryStore& binaries,
+                                                      int64_t memory_limit_bytes);
+
+  const FoundDevice& found() const { return found_; }
+  const std::string& id() const { return found_.id; }
+  const v1::DeviceInfo& info() const { return found_.info; }
+  const Queue& queue() const { return queue_; }
+
+  Programs& programs() { return programs_; }
+  MemoryPool& memory() { return memory_; }
+  Turns& turns() { return turns_; }
+  Staging& staging() { return staging_; }
+
+ private:
+  Device(FoundDevice found, const Context& context, Queue queue, BinaryStore& binaries,
+         int64_t memory_limit_bytes, std::shared_ptr<std::byte> pinned);
+
+  const FoundDevice found_;
+  const Queue queue_;
+  Programs programs_;
+  MemoryPool memory_;
+  Turns turns_;
+  Staging staging_;
+};
+
+// Whether each of the problem's tensors fits in one of the device's buffers.
+absl::Status CheckFitsDevice(const Device& device, const Problem& problem);
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_SERVER_DEVICE_DEVICE_H_

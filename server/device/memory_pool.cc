@@ -1,0 +1,102 @@
+#include "server/device/memory_pool.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "absl/strings/str_format.h"
+#include "kernels/tensor/arithmetic.h"
+#include "proto/status_macros.h"
+
+namespace rooftune {
+namespace {
+
+constexpr int64_t kMinBufferBytes = 512;
+constexpr size_t kMaxSpares = 1024;
+constexpr int kSpareDivisor = 4;  // Spares take at most this part of the limit.
+
+// Sixteen sizes to each doubling, so that similar tensors share buffers and waste 6% at most.
+int64_t SizeClass(int64_t bytes) {
+  const auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)) / 16);
+  return RoundUp(bytes, std::max(step, kMinBufferBytes));
+}
+
+}  // namespace
+
+int64_t MemoryPool::used_bytes() const {
+  const absl::MutexLock lock(&mutex_);
+  return allocated_bytes_ + lent_bytes_;
+}
+
+absl::Status MemoryPool::CheckRoom(int64_t bytes) const {
+  if (bytes <= limit_bytes_ - allocated_bytes_) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrFormat(
+      "%s is out of memory: %d bytes are needed, and %d of its limit of %d are in use",
+      context_.info().identity().model(), bytes, allocated_bytes_, limit_bytes_));
+}
+
+void MemoryPool::DropSparesOver(int64_t bytes) {
+  while (!spares_.empty() && (spare_bytes_ > bytes || spares_.size() > kMaxSpares)) {
+    spare_bytes_ -= spares_.back().bytes();
+    spares_.pop_back();
+  }
+}
+
+absl::StatusOr<Buffer> MemoryPool::Take(int64_t bytes) {
+  RT_RETURN_IF_ERROR(CheckRoom(bytes));
+  const int64_t room = limit_bytes_ - allocated_bytes_;
+  bytes = std::min({SizeClass(bytes), room, context_.info().max_buffer_bytes()});
+  if (const auto spare = std::ranges::find(spares_, bytes, &Buffer::bytes);
+      spare != spares_.end()) {
+    const Buffer buffer = *spare;
+    spares_.erase(spare);
+    spare_bytes_ -= bytes;
+    return buffer;
+  }
+  if (lent_bytes_ > room - bytes) {
+    lent_bytes_ = 0;
+    recall_();
+  }
+  DropSparesOver(room - bytes - lent_bytes_);
+  return context_.Allocate(bytes);
+}
+
+absl::StatusOr<PooledBuffer> MemoryPool::Allocate(int64_t bytes) {
+  if (bytes > context_.info().max_buffer_bytes()) {
+    return absl::ResourceExhaustedError(absl::StrFormat(
+        "a tensor of %d bytes is too big for %s, whose largest buffer has %d", bytes,
+        context_.info().identity().model(), context_.info().max_buffer_bytes()));
+  }
+  if (bytes == 0) return std::make_shared<Buffer>();
+  const absl::MutexLock lock(&mutex_);
+  RT_ASSIGN_OR_RETURN(Buffer buffer, Take(bytes));
+  allocated_bytes_ += buffer.bytes();
+  return PooledBuffer(new Buffer(std::move(buffer)), [this](const Buffer* freed) {
+    TakeBack(*freed);
+    delete freed;
+  });
+}
+
+void MemoryPool::TakeBack(const Buffer& buffer) {
+  const absl::MutexLock lock(&mutex_);
+  allocated_bytes_ -= buffer.bytes();
+  spare_bytes_ += buffer.bytes();
+  spares_.push_front(buffer);
+  DropSparesOver(limit_bytes_ / kSpareDivisor);
+}
+
+absl::Status MemoryPool::Lend(int64_t bytes, std::function<void()> recall) {
+  const absl::MutexLock lock(&mutex_);
+  RT_RETURN_IF_ERROR(CheckRoom(bytes));
+  DropSparesOver(limit_bytes_ - allocated_bytes_ - bytes);
+  lent_bytes_ = bytes;
+  recall_ = std::move(recall);
+  return absl::OkStatus();
+}
+
+void MemoryPool::EndLoan() {
+  const absl::MutexLock lock(&mutex_);
+  lent_bytes_ = 0;
+  recall_ = nullptr;
+}
+
+}  // namespace rooftune

@@ -1,0 +1,59 @@
+// A device's memory, within a limit.
+#ifndef ROOFTUNE_SERVER_DEVICE_MEMORY_POOL_H_
+#define ROOFTUNE_SERVER_DEVICE_MEMORY_POOL_H_
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "kernels/runtime/context.h"
+
+namespace rooftune {
+
+// A buffer that goes back to its pool with the last pointer to it.
+using PooledBuffer = std::shared_ptr<const Buffer>;
+
+// Keeps freed buffers for reuse. They may still be in use by queued commands, so all work on a
+// pool's buffers must go through one in-order queue. Thread-safe, and must outlive its buffers.
+class MemoryPool {
+ public:
+  MemoryPool(Context context, int64_t limit_bytes)
+      : context_(std::move(context)), limit_bytes_(limit_bytes) {}
+
+  int64_t limit_bytes() const { return limit_bytes_; }
+
+  // What is allocated or lent. Spare buffers do not count.
+  int64_t used_bytes() const;
+
+  // The buffer may be larger than asked for, and holds whatever its last user left there.
+  absl::StatusOr<PooledBuffer> Allocate(int64_t bytes);
+
+  // Counts `bytes` for the worker that tunes, in place of any earlier loan. If Allocate needs them,
+  // the loan ends and `recall` is called, which must not use the pool.
+  absl::Status Lend(int64_t bytes, std::function<void()> recall);
+  void EndLoan();
+
+ private:
+  absl::Status CheckRoom(int64_t bytes) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void DropSparesOver(int64_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<Buffer> Take(int64_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void TakeBack(const Buffer& buffer);
+
+  const Context context_;
+  const int64_t limit_bytes_;
+
+  mutable absl::Mutex mutex_;
+  int64_t allocated_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t lent_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::function<void()> recall_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Buffer> spares_ ABSL_GUARDED_BY(mutex_);  // The latest first.
+  int64_t spare_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_SERVER_DEVICE_MEMORY_POOL_H_

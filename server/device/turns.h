@@ -1,0 +1,55 @@
+// Who may use a device next: its clients, or the worker that tunes on it.
+#ifndef ROOFTUNE_SERVER_DEVICE_TURNS_H_
+#define ROOFTUNE_SERVER_DEVICE_TURNS_H_
+
+#include <functional>
+#include <utility>
+
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+
+namespace rooftune {
+
+// OpenCL has no priorities and cannot cancel a launch, so tuning gets the device in short turns:
+// whenever clients have left it alone for a moment, and else for a tenth of the time. A client
+// waits for the turn in progress, and never for a second one. Thread-safe, for one tuner.
+class Turns {
+ public:
+  // Held while a client's commands are enqueued.
+  class ClientPass {
+   public:
+    explicit ClientPass(Turns& turns);
+    ~ClientPass();
+    ClientPass(const ClientPass&) = delete;
+    ClientPass& operator=(const ClientPass&) = delete;
+
+   private:
+    Turns& turns_;
+  };
+
+  // `drain` waits for the commands that clients have enqueued so far.
+  explicit Turns(std::function<void()> drain) : drain_(std::move(drain)) {}
+
+  // Returns once the device is idle, and keeps clients off it until EndTuningTurn.
+  void BeginTuningTurn();
+  void EndTuningTurn();
+
+ private:
+  bool NoClients() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return clients_ == 0; }
+  bool NoneWaiting() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return waiting_ == 0; }
+  bool NotTuning() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return !tuning_; }
+
+  const std::function<void()> drain_;
+  absl::Time turn_start_;  // These two belong to the tuner's thread.
+  absl::Time next_due_ = absl::InfinitePast();
+
+  absl::Mutex mutex_;
+  bool tuning_ ABSL_GUARDED_BY(mutex_) = false;
+  int clients_ ABSL_GUARDED_BY(mutex_) = 0;
+  int waiting_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Time last_client_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
+};
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_SERVER_DEVICE_TURNS_H_

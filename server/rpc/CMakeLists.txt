@@ -1,0 +1,1 @@
+rooftune_library(services DEPS rooftune_compute rooftune_rpc)

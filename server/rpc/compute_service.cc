@@ -1,0 +1,113 @@
+#include "proto/status_macros.h"
+#include "rooftune/v1/compute.grpc.pb.h"
+#include "server/compute/batch.h"
+#include "server/compute/transfers.h"
+#include "server/rpc/handler.h"
+#include "server/rpc/services.h"
+
+namespace rooftune {
+namespace {
+
+constexpr absl::Duration kLivenessPoll = absl::Milliseconds(200);
+
+class ComputeService final : public v1::Compute::Service {
+ public:
+  explicit ComputeService(Engine& engine) : engine_(engine) {}
+
+  grpc::Status OpenWorkspace(grpc::ServerContext* context, const v1::OpenWorkspaceRequest* request,
+                             grpc::ServerWriter<v1::OpenWorkspaceResponse>* writer) override {
+    return Handle([&]() -> absl::Status {
+      RT_ASSIGN_OR_RETURN(Station* const home, engine_.stations.Find(request->device()));
+      RT_ASSIGN_OR_RETURN(const Workspaces::Opened opened, engine_.workspaces.Open(*home));
+      v1::OpenWorkspaceResponse response;
+      response.set_workspace(opened.id);
+      response.set_device(home->device().id());
+      writer->Write(response);
+      while (!context->IsCancelled() &&
+             !opened.closed->WaitForNotificationWithTimeout(kLivenessPoll)) {
+      }
+      engine_.workspaces.Close(opened.id);
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status CloseWorkspace(grpc::ServerContext*, const v1::CloseWorkspaceRequest* request,
+                              v1::CloseWorkspaceResponse*) override {
+    engine_.workspaces.Close(request->workspace());
+    return grpc::Status::OK;
+  }
+
+  grpc::Status Upload(grpc::ServerContext* context, grpc::ServerReader<v1::UploadRequest>* reader,
+                      v1::UploadResponse* response) override {
+    return Handle([&]() -> absl::Status {
+      v1::UploadRequest first;
+      if (!reader->Read(&first)) return absl::InvalidArgumentError("the upload has no message");
+      const uint64_t ids[] = {first.id()};
+      RT_ASSIGN_OR_RETURN(rooftune::Upload upload, BeginUpload(first));
+      RT_RETURN_IF_ERROR(upload.Append(first.data()));
+      for (v1::UploadRequest next; reader->Read(&next);) {
+        RT_RETURN_IF_ERROR(upload.Append(next.data()));
+      }
+      if (context->IsCancelled()) return ClientGone();
+
+      RT_ASSIGN_OR_RETURN(const auto workspace, engine_.workspaces.Find(first.workspace()));
+      Launcher launcher(engine_.kernels, *workspace, {});
+      RT_ASSIGN_OR_RETURN(const Tensor tensor, upload.Finish(launcher));
+      *response->mutable_tensor() = tensor.Describe(first.id());
+      return workspace->Add(ids, {&tensor, 1});
+    });
+  }
+
+  grpc::Status Download(grpc::ServerContext*, const v1::DownloadRequest* request,
+                        grpc::ServerWriter<v1::DownloadResponse>* writer) override {
+    return Handle([&]() -> absl::Status {
+      v1::DownloadResponse response;
+      RT_ASSIGN_OR_RETURN(const Tensor tensor, BeginDownload(*request, *response.mutable_tensor()));
+      const auto send = [&](std::string& chunk) {
+        response.mutable_data()->swap(chunk);
+        const bool sent = writer->Write(response);
+        response.clear_tensor();
+        return sent ? absl::OkStatus() : ClientGone();
+      };
+      std::string nothing;
+      return tensor.bytes() == 0 ? send(nothing) : ReadChunks(tensor, send);
+    });
+  }
+
+  grpc::Status Execute(grpc::ServerContext* context, const v1::ExecuteRequest* request,
+                       v1::ExecuteResponse* response) override {
+    return Handle([&]() -> absl::Status {
+      RT_ASSIGN_OR_RETURN(*response, ExecuteBatch(engine_, *request, WhenCancelled(context)));
+      return absl::OkStatus();
+    });
+  }
+
+ private:
+  // Neither of these keeps the workspace, so a stalled transfer holds no tensor but its own.
+
+  absl::StatusOr<rooftune::Upload> BeginUpload(const v1::UploadRequest& first) {
+    RT_ASSIGN_OR_RETURN(const auto workspace, engine_.workspaces.Find(first.workspace()));
+    const uint64_t ids[] = {first.id()};
+    RT_RETURN_IF_ERROR(workspace->CheckNewIds(ids));
+    RT_ASSIGN_OR_RETURN(Station* const station, engine_.StationFor(*workspace, first.device()));
+    return rooftune::Upload::Begin(*station, first.header());
+  }
+
+  absl::StatusOr<Tensor> BeginDownload(const v1::DownloadRequest& request, v1::TensorInfo& info) {
+    RT_ASSIGN_OR_RETURN(const auto workspace, engine_.workspaces.Find(request.workspace()));
+    RT_ASSIGN_OR_RETURN(const Tensor tensor, workspace->Find(request.id()));
+    info = tensor.Describe(request.id());
+    RT_RETURN_IF_ERROR(workspace->CheckErrorWords());
+    return Launcher(engine_.kernels, *workspace, {}).RowMajor(tensor);
+  }
+
+  Engine& engine_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeComputeService(Engine& engine) {
+  return std::make_unique<ComputeService>(engine);
+}
+
+}  // namespace rooftune

@@ -1,0 +1,121 @@
+#include "server/rpc/replies.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "kernels/catalog/problems.h"
+#include "proto/status_macros.h"
+
+namespace rooftune {
+namespace {
+
+constexpr size_t kMaxWorkloadLines = 10'000;  // Their reply stays under a stock client's 4 MiB.
+
+// The record that has the choice among its finalists, or null.
+const v1::Record* RecordBehind(const v1::Choice& choice, const Evidence& evidence) {
+  std::vector<const v1::Record*> records = {evidence.Tuned(choice.problem()), evidence.Tuned("")};
+  for (const std::vector<v1::Record>* others : {&evidence.outdated, &evidence.nearby}) {
+    for (const v1::Record& record : *others) {
+      records.push_back(&record);
+    }
+  }
+  const auto found = std::ranges::find_if(records, [&](const v1::Record* record) {
+    return record != nullptr && record->problem() == choice.timed_problem();
+  });
+  return found == records.end() ? evidence.Tuned("") : *found;
+}
+
+}  // namespace
+
+v1::Device DescribeStation(const Stations& stations, const Station& station) {
+  v1::Device device;
+  device.set_id(station.device().id());
+  *device.mutable_info() = station.device().info();
+  if (const auto roofline = station.ledger().roofline(); !roofline->peaks().empty()) {
+    *device.mutable_roofline() = *roofline;
+  }
+  device.set_is_default(stations.Find("").value_or(nullptr) == &station);
+  device.set_memory_limit_bytes(station.device().memory().limit_bytes());
+  device.set_memory_used_bytes(station.device().memory().used_bytes());
+  return device;
+}
+
+absl::StatusOr<v1::ParseWorkloadResponse> DescribeWorkload(const std::string& text) {
+  const std::vector<WorkloadLine> lines = ParseWorkload(text);
+  if (lines.size() > kMaxWorkloadLines) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("a workload may have ", kMaxWorkloadLines, " problems, not ", lines.size()));
+  }
+  v1::ParseWorkloadResponse response;
+  for (const auto& [number, parsed] : lines) {
+    v1::WorkloadLine& line = *response.add_lines();
+    line.set_number(number);
+    if (!parsed.ok()) {
+      line.set_error(std::string(parsed.status().message()));
+      continue;
+    }
+    const Problem& problem = **parsed;
+    line.set_text(problem.Text());
+    *line.mutable_problem() = problem.ToProto();
+    line.set_key(problem.Key());
+    for (const Layout& output : problem.outputs()) {
+      *line.add_outputs() = output.ToProto();
+    }
+    line.set_operations(problem.cost().operations);
+    line.set_bytes(problem.cost().bytes());
+  }
+  return response;
+}
+
+v1::Result DescribeRecord(const Stations& stations, const v1::Record& record) {
+  v1::Result result;
+  *result.mutable_record() = record;
+  if (record.finalists().empty()) return result;
+  result.set_kernel_id(BlueprintText(record.finalists(0).blueprint()));
+  const absl::StatusOr<Station*> station = stations.Find("", record.device());
+  result.set_current(station.ok() && IsCurrent((*station)->catalog(), record.finalists(0)));
+  return result;
+}
+
+absl::StatusOr<v1::ExplainResponse> ExplainChoice(Station& station, v1::Choice choice) {
+  Ledger& ledger = station.ledger();
+  RT_ASSIGN_OR_RETURN(const EvidencePtr evidence, ledger.EvidenceFor(choice.key()));
+  RT_ASSIGN_OR_RETURN(auto trials, ledger.store().Trials(ledger.device(), choice.key()));
+  std::erase_if(trials, [&](const auto& trial) { return !IsCurrent(station.catalog(), trial); });
+  std::ranges::sort(trials, {}, [](const v1::Trial& trial) {
+    return std::tuple(trial.problem(), trial.has_failure(), trial.seconds());
+  });
+
+  v1::ExplainResponse response;
+  if (const v1::Record* const record = RecordBehind(choice, *evidence)) {
+    *response.mutable_record() = *record;
+  }
+  for (v1::Trial& trial : trials) {
+    v1::TrialEntry& entry = *response.add_trials();
+    entry.set_kernel_id(BlueprintText(trial.blueprint()));
+    *entry.mutable_trial() = std::move(trial);
+  }
+  for (const auto& [kernel_id, rule] : evidence->rules) {
+    v1::RuleEntry& entry = *response.add_rules();
+    entry.set_kind(rule.kind());
+    entry.set_kernel_id(kernel_id);
+  }
+  *response.mutable_choice() = WithPlanDetail(std::move(choice), v1::PLAN_DETAIL_NONE);
+  return response;
+}
+
+v1::Choice WithPlanDetail(v1::Choice choice, v1::PlanDetail detail) {
+  if (detail == v1::PLAN_DETAIL_NONE) {
+    choice.clear_plan();
+  } else if (detail == v1::PLAN_DETAIL_LAUNCHES) {
+    for (v1::Program& program : *choice.mutable_plan()->mutable_programs()) {
+      program.clear_source();
+    }
+  }
+  return choice;
+}
+
+}  // namespace rooftune

@@ -1,0 +1,22 @@
+// The daemon's gRPC services. Their arguments must outlive them.
+#ifndef ROOFTUNE_SERVER_RPC_SERVICES_H_
+#define ROOFTUNE_SERVER_RPC_SERVICES_H_
+
+#include <grpcpp/impl/service_type.h>
+
+#include <memory>
+
+#include "server/compute/engine.h"
+#include "server/tuner/tuner.h"
+#include "storage/result_store.h"
+
+namespace rooftune {
+
+std::unique_ptr<grpc::Service> MakeTuningService(const Stations& stations, Tuner& tuner,
+                                                 ResultStore& store);
+
+std::unique_ptr<grpc::Service> MakeComputeService(Engine& engine);
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_SERVER_RPC_SERVICES_H_

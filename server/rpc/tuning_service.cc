@@ -1,0 +1,182 @@
+#include <optional>
+#include <utility>
+
+#include "kernels/catalog/problems.h"
+#include "proto/status_macros.h"
+#include "rooftune/v1/tuning.grpc.pb.h"
+#include "server/rpc/handler.h"
+#include "server/rpc/replies.h"
+#include "server/rpc/services.h"
+#include "server/tuner/rules.h"
+
+namespace rooftune {
+namespace {
+
+constexpr int kRecordsPerPage = 500;
+
+class TuningService final : public v1::Tuning::Service {
+ public:
+  TuningService(const Stations& stations, Tuner& tuner, ResultStore& store)
+      : stations_(stations), tuner_(tuner), store_(store) {}
+
+  grpc::Status ListDevices(grpc::ServerContext*, const v1::ListDevicesRequest* request,
+                           v1::ListDevicesResponse* response) override {
+    for (const std::unique_ptr<Station>& station : stations_.all()) {
+      if (request->wait_for_roofline()) tuner_.AwaitRoofline(*station);
+      *response->add_devices() = DescribeStation(stations_, *station);
+    }
+    return grpc::Status::OK;
+  }
+
+  grpc::Status ParseWorkload(grpc::ServerContext*, const v1::ParseWorkloadRequest* request,
+                             v1::ParseWorkloadResponse* response) override {
+    return Handle([&]() -> absl::Status {
+      RT_ASSIGN_OR_RETURN(*response, DescribeWorkload(request->text()));
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status Tune(grpc::ServerContext* context, const v1::TuneRequest* request,
+                    grpc::ServerWriter<v1::TuneResponse>* writer) override {
+    v1::TuneResponse last;
+    const auto watch = [&](const v1::Job& job, const v1::Trial* trial) {
+      v1::TuneResponse progress;
+      *progress.mutable_job() = *last.mutable_job() = job;
+      if (trial != nullptr) {
+        *progress.mutable_trial() = *trial;
+        progress.set_trial_kernel_id(BlueprintText(trial->blueprint()));
+      }
+      writer->Write(progress);
+    };
+    return OnQuery(request->query(), [&](Station& station, const ProblemPtr& problem) {
+      RT_ASSIGN_OR_RETURN(Selection selection,
+                          tuner_.Tune(station, problem, *request, watch, WhenCancelled(context)));
+      *last.mutable_choice() =
+          WithPlanDetail(std::move(selection.choice), v1::PLAN_DETAIL_LAUNCHES);
+      return writer->Write(last) ? absl::OkStatus() : ClientGone();
+    });
+  }
+
+  grpc::Status BestKernel(grpc::ServerContext* context, const v1::BestKernelRequest* request,
+                          v1::BestKernelResponse* response) override {
+    return OnQuery(request->query(), [&](Station& station, const ProblemPtr& problem) {
+      const Lookup lookup{.policy = request->policy(),
+                          .verified = request->verified(),
+                          .should_stop = WhenCancelled(context)};
+      RT_ASSIGN_OR_RETURN(Selection selection, tuner_.Select(station, problem, lookup));
+      tuner_.NoteUse(station, problem, selection, request->policy());
+      *response->mutable_choice() = WithPlanDetail(std::move(selection.choice), request->plan());
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status ListResults(grpc::ServerContext*, const v1::ListResultsRequest* request,
+                           grpc::ServerWriter<v1::ListResultsResponse>* writer) override {
+    return Handle([&]() -> absl::Status {
+      RT_ASSIGN_OR_RETURN(const Station* const only, StationIfNamed(request->device()));
+      RT_ASSIGN_OR_RETURN(auto page, store_.RecordPage(nullptr, kRecordsPerPage));
+      while (!page.empty()) {
+        v1::ListResultsResponse response;
+        for (const v1::Record& record : page) {
+          if (only == nullptr || SameIdentity(record.device(), only->ledger().device())) {
+            *response.add_results() = DescribeRecord(stations_, record);
+          }
+        }
+        if (!writer->Write(response)) return ClientGone();
+        RT_ASSIGN_OR_RETURN(page, store_.RecordPage(&page.back(), kRecordsPerPage));
+      }
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status Explain(grpc::ServerContext*, const v1::ExplainRequest* request,
+                       v1::ExplainResponse* response) override {
+    return OnQuery(request->query(), [&](Station& station, const ProblemPtr& problem) {
+      RT_ASSIGN_OR_RETURN(v1::Choice choice, tuner_.Peek(station, *problem));
+      RT_ASSIGN_OR_RETURN(*response, ExplainChoice(station, std::move(choice)));
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status ListMisses(grpc::ServerContext*, const v1::ListMissesRequest* request,
+                          v1::ListMissesResponse* response) override {
+    return Handle([&]() -> absl::Status {
+      RT_ASSIGN_OR_RETURN(const Station* const only, StationIfNamed(request->device()));
+      for (v1::Miss& miss : tuner_.misses().List(only == nullptr ? "" : only->device().id())) {
+        *response->add_misses() = std::move(miss);
+      }
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status ListJobs(grpc::ServerContext*, const v1::ListJobsRequest*,
+                        v1::ListJobsResponse* response) override {
+    for (v1::Job& job : tuner_.jobs().List()) {
+      *response->add_jobs() = std::move(job);
+    }
+    return grpc::Status::OK;
+  }
+
+  grpc::Status ControlJob(grpc::ServerContext*, const v1::ControlJobRequest* request,
+                          v1::ControlJobResponse* response) override {
+    return Handle([&]() -> absl::Status {
+      RT_ASSIGN_OR_RETURN(*response->mutable_job(),
+                          tuner_.jobs().Control(request->id(), request->action()));
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status SetRule(grpc::ServerContext* context, const v1::SetRuleRequest* request,
+                       v1::SetRuleResponse* response) override {
+    return OnQuery(request->query(), [&](Station& station, const ProblemPtr& problem) {
+      RT_RETURN_IF_ERROR(
+          rooftune::SetRule(tuner_, station, problem, *request, WhenCancelled(context)));
+      RT_ASSIGN_OR_RETURN(v1::Choice choice, tuner_.Peek(station, *problem));
+      *response->mutable_choice() = WithPlanDetail(std::move(choice), v1::PLAN_DETAIL_NONE);
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status Forget(grpc::ServerContext*, const v1::ForgetRequest* request,
+                      v1::ForgetResponse* response) override {
+    return OnQuery(request->query(), [&](Station& station, const ProblemPtr& problem) {
+      RT_ASSIGN_OR_RETURN(const int records, tuner_.Forget(station, *problem));
+      response->set_records(records);
+      return absl::OkStatus();
+    });
+  }
+
+ private:
+  // Handles a request about one problem on one device.
+  template <typename Body>
+  grpc::Status OnQuery(const v1::Query& query, const Body& body) const {
+    return Handle([&]() -> absl::Status {
+      RT_ASSIGN_OR_RETURN(const ProblemPtr problem, query.has_structured()
+                                                        ? ProblemFromProto(query.structured())
+                                                        : ParseProblem(query.text()));
+      RT_ASSIGN_OR_RETURN(Station* const station,
+                          query.has_identity() ? stations_.Find(query.device(), query.identity())
+                                               : stations_.Find(query.device()));
+      return body(*station, problem);
+    });
+  }
+
+  // Null for an empty selector, which in a listing means every device.
+  absl::StatusOr<Station*> StationIfNamed(const std::string& selector) const {
+    if (selector.empty()) return nullptr;
+    return stations_.Find(selector);
+  }
+
+  const Stations& stations_;
+  Tuner& tuner_;
+  ResultStore& store_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeTuningService(const Stations& stations, Tuner& tuner,
+                                                 ResultStore& store) {
+  return std::make_unique<TuningService>(stations, tuner, store);
+}
+
+}  // namespace rooftune

@@ -1,0 +1,31 @@
+// Which kernel serves a problem.
+#ifndef ROOFTUNE_SERVER_TUNER_CHOOSER_H_
+#define ROOFTUNE_SERVER_TUNER_CHOOSER_H_
+
+#include "absl/status/statusor.h"
+#include "server/tuner/station.h"
+
+namespace rooftune {
+
+struct Selection {
+  v1::Choice choice;  // With its plan and the programs' text.
+  // Whether the key wants tuning: it has neither a pin nor a record whose winner may serve.
+  bool miss = false;
+};
+
+// Takes the first blueprint that is not banned, has not failed verification, and can run the
+// problem, from: the pin, the exact record, the key's record, its outdated records, the nearest
+// keys' records, and the routines' guesses. Waits for nothing.
+absl::StatusOr<Selection> Choose(Station& station, const Problem& problem,
+                                 const Evidence& evidence);
+
+// Takes this blueprint, or says why it cannot serve.
+absl::StatusOr<Selection> ChooseForced(Station& station, const Problem& problem,
+                                       const Evidence& evidence, const v1::Blueprint& blueprint);
+
+// Whether the record exists, and its winner is neither banned nor found faulty since.
+bool WinnerMayServe(Station& station, const v1::Record* record, const Evidence& evidence);
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_SERVER_TUNER_CHOOSER_H_

@@ -1,0 +1,116 @@
+// What is known about one kind of device.
+#ifndef ROOFTUNE_SERVER_TUNER_LEDGER_H_
+#define ROOFTUNE_SERVER_TUNER_LEDGER_H_
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "kernels/catalog/catalog.h"
+#include "kernels/core/key.h"
+#include "storage/result_store.h"
+
+namespace rooftune {
+
+using Rules = std::map<std::string, v1::Rule>;  // By kernel id.
+
+// All that bears on the choice of a kernel for one key.
+struct Evidence {
+  // Null if there is none. `exact_problem` is empty for the record of the whole key.
+  const v1::Record* Tuned(const std::string& exact_problem) const;
+
+  bool Bans(const v1::Blueprint& blueprint) const;
+
+  std::map<std::string, v1::Record> tuned;  // Of this device and driver, and today's routines.
+  std::vector<v1::Record> outdated;         // Of this model, with another driver or source.
+  std::vector<v1::Record> nearby;           // Of the nearest keys, unless this one is tuned.
+  std::vector<v1::Record> foreign;          // Of other models.
+  Rules rules;
+};
+using EvidencePtr = std::shared_ptr<const Evidence>;
+
+// Whether a trial was made with the source that its routine has now.
+bool IsCurrent(const Catalog& catalog, const v1::Trial& trial);
+
+// A cache over the store, which reads only what is asked for, so a large store costs nothing at
+// start-up. Identical devices share one. Thread-safe, and a read never waits for the disk's sync.
+class Ledger {
+ public:
+  // `store` and `catalog` must outlive it.
+  static absl::StatusOr<std::unique_ptr<Ledger>> Open(ResultStore& store, const Catalog& catalog,
+                                                      const v1::DeviceIdentity& device);
+
+  ResultStore& store() const { return store_; }
+  const v1::DeviceIdentity& device() const { return device_; }
+
+  // Grows with each change that may alter a choice.
+  int64_t generation() const { return generation_; }
+
+  absl::StatusOr<EvidencePtr> EvidenceFor(const std::string& key);
+
+  // What EvidenceFor gave at the first call, until Thaw.
+  absl::StatusOr<EvidencePtr> FrozenEvidenceFor(const std::string& key);
+  void Thaw(const std::string& key);
+
+  // Replaces the tuned record of the same key and exact problem.
+  absl::Status AddRecord(v1::Record record);
+
+  absl::Status EditRules(const std::string& key, const std::function<void(Rules&)>& edit);
+
+  // As ResultStore::Forget.
+  absl::Status Forget(const std::string& key, const std::vector<std::string>& variants);
+
+  // What verification made of a variant, if it has been tried. A pass has the kind NONE.
+  absl::StatusOr<std::optional<v1::Failure>> Verdict(const std::string& variant);
+
+  std::shared_ptr<const v1::Roofline> roofline() const;
+
+  // These two take effect even if the store fails, so that a full disk stops no execution.
+  void SetVerdict(const std::string& variant, const absl::Status& verdict);
+  void ImproveRoofline(const v1::Roofline& measured);
+
+ private:
+  template <typename T>
+  using ByText = absl::flat_hash_map<std::string, T>;
+  using Family = std::vector<std::pair<KeyPosition, std::string>>;
+
+  Ledger(ResultStore& store, const Catalog& catalog, v1::DeviceIdentity device)
+      : store_(store), catalog_(catalog), device_(std::move(device)) {}
+
+  absl::StatusOr<Evidence> ReadRecords(const std::string& key) const;
+  absl::StatusOr<std::vector<v1::Record>> ReadNearby(const std::string& key)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<EvidencePtr> CachedEvidence(const std::string& key)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void DropFamily(const std::string& key) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  ResultStore& store_;
+  const Catalog& catalog_;
+  const v1::DeviceIdentity device_;
+  std::atomic<int64_t> generation_ = 0;
+
+  absl::Mutex write_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);  // Held from a read to the write after it.
+
+  mutable absl::Mutex mutex_;
+  ByText<EvidencePtr> evidence_ ABSL_GUARDED_BY(mutex_);
+  ByText<EvidencePtr> frozen_ ABSL_GUARDED_BY(mutex_);
+  ByText<Family> families_ ABSL_GUARDED_BY(mutex_);  // The keys that have records.
+  ByText<v1::Failure> verdicts_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const v1::Roofline> roofline_ ABSL_GUARDED_BY(mutex_);
+};
+
+// Logs a write that failed, where the work can go on without it.
+void WarnIfNotStored(const absl::Status& status);
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_SERVER_TUNER_LEDGER_H_

@@ -1,0 +1,89 @@
+// Names the kernel for a problem, and sees to it that a better one is found.
+#ifndef ROOFTUNE_SERVER_TUNER_TUNER_H_
+#define ROOFTUNE_SERVER_TUNER_TUNER_H_
+
+#include <map>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/synchronization/notification.h"
+#include "server/tuner/chooser.h"
+#include "server/tuner/jobs.h"
+#include "server/tuner/misses.h"
+#include "server/tuner/stations.h"
+
+namespace rooftune {
+
+struct TunerOptions {
+  v1::Policy policy = v1::POLICY_BACKGROUND;
+  v1::Level level = v1::LEVEL_BALANCED;
+  size_t max_jobs = 1024;
+  size_t max_misses = 4096;
+  double max_budget_seconds = 24 * 3600;
+};
+
+struct Lookup {
+  v1::Policy policy = v1::POLICY_UNSPECIFIED;
+  std::string forced_kernel;  // A kernel id, or empty.
+  bool verified = false;      // Whether to wait for a verified kernel.
+  ShouldStop should_stop = [] { return false; };
+};
+
+// Runs one thread for each station, which measures its roofline and then runs its jobs.
+// Thread-safe.
+class Tuner {
+ public:
+  // `stations` must outlive it.
+  Tuner(const Stations& stations, TunerOptions options);
+  ~Tuner() { jobs_.Shutdown(); }
+
+  Jobs& jobs() { return jobs_; }
+  const Misses& misses() const { return misses_; }
+
+  // Returns once the station has a roofline, or its first measurement has failed.
+  void AwaitRoofline(const Station& station) const { measured_.at(&station).WaitForNotification(); }
+
+  // Waits only as the lookup asks. It counts no miss: NoteUse does.
+  absl::StatusOr<Selection> Select(Station& station, const ProblemPtr& problem,
+                                   const Lookup& lookup);
+
+  // What Select would name under the daemon's policy, if it did not wait.
+  absl::StatusOr<v1::Choice> Peek(Station& station, const Problem& problem) const;
+
+  // If the selection is a miss: counts it, and queues a job as the policy says.
+  void NoteUse(Station& station, const ProblemPtr& problem, const Selection& selection,
+               v1::Policy policy);
+
+  // Ignores `request.query`.
+  absl::StatusOr<Selection> Tune(Station& station, const ProblemPtr& problem,
+                                 const v1::TuneRequest& request, const Jobs::Watcher& watch,
+                                 const ShouldStop& should_stop);
+
+  // Returns how many records it deleted.
+  absl::StatusOr<int> Forget(Station& station, const Problem& problem);
+
+ private:
+  v1::Policy Resolve(v1::Policy policy) const;
+  TuningTask TaskFor(const Station& station, const ProblemPtr& problem, v1::Level level) const;
+  absl::StatusOr<Selection> SelectNow(Station& station, const Problem& problem,
+                                      const Lookup& lookup) const;
+
+  // The station's thread.
+  void Serve(Station& station);
+  void ResumeSearches(Station& station);
+  absl::Status RunTask(Station& station, const TuningTask& task, const TuningControl& control);
+
+  const Stations& stations_;
+  const TunerOptions options_;
+  Jobs jobs_;
+  Misses misses_;
+  std::map<const Station*, absl::Notification> measured_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_SERVER_TUNER_TUNER_H_

@@ -1,0 +1,1 @@
+rooftune_library(worker DEPS rooftune_lab rooftune_device)

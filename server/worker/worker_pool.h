@@ -1,0 +1,46 @@
+// The workers of one device.
+#ifndef ROOFTUNE_SERVER_WORKER_WORKER_POOL_H_
+#define ROOFTUNE_SERVER_WORKER_WORKER_POOL_H_
+
+#include <deque>
+#include <memory>
+#include <utility>
+
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+#include "server/worker/worker.h"
+
+namespace rooftune {
+
+// Drivers compile one program at a time in a process, so parallel compiles take several workers.
+// Thread-safe, and must outlive what it lends.
+class WorkerPool {
+ public:
+  WorkerPool(WorkerOptions options, Turns& turns, int size)
+      : options_(std::move(options)), turns_(turns), free_places_(size) {}
+
+  // Waits while all are lent. The worker comes back with the last pointer to it.
+  std::shared_ptr<Worker> Borrow();
+
+  // Ends the workers that have not been needed for a while: each holds a context on the device.
+  void EndIdleWorkers();
+
+ private:
+  struct Idle {
+    std::unique_ptr<Worker> worker;
+    absl::Time since;
+  };
+
+  bool HasPlace() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return free_places_ > 0; }
+
+  const WorkerOptions options_;
+  Turns& turns_;
+
+  absl::Mutex mutex_;
+  int free_places_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Idle> idle_ ABSL_GUARDED_BY(mutex_);  // The latest last.
+};
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_SERVER_WORKER_WORKER_POOL_H_
