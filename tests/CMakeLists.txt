@@ -1,6 +1,7 @@
 find_package(GTest CONFIG REQUIRED)
 
 add_subdirectory(support)
+add_subdirectory(support/toy)
 add_subdirectory(bench/sweep)
 add_subdirectory(bench/wire_tool)
 add_subdirectory(client)
@@ -8,6 +9,8 @@ add_subdirectory(client)
 foreach(folder tensor core matmul reduce topk elementwise)
   rooftune_test(${folder} kernels/${folder} rooftune_test_support)
 endforeach()
+rooftune_test(storage storage rooftune_storage)
+rooftune_test(server server rooftune_tuner)
 
 # rooftune_simulated_test(NAME FILTER) runs those tests of NAME_test on Oclgrind's device, with
 # little local memory. Oclgrind only prints bad accesses and races, so its output decides.

@@ -9,6 +9,7 @@ import itertools
 import pytest
 
 from tests.support.daemon import TEST_DEVICE, Daemon
+from tests.support.toy import toy
 
 
 @pytest.fixture(scope="session")
@@ -35,18 +36,29 @@ def cli(daemon):
 
 @pytest.fixture
 def start_daemon(tmp_path):
-    """start_daemon(*flags, state_dir=None, env=None) starts a daemon for this test alone.
+    """start_daemon(*flags, state_dir=None, **options) starts a daemon for this test alone.
 
     It has the test device, unless the flags say otherwise. Its log is shown if the test fails.
     """
     numbers = itertools.count()
     with contextlib.ExitStack() as cleanup:
 
-        def start(*flags, state_dir=None, env=None):
+        def start(*flags, state_dir=None, **options):
             if not {"--device", "--no-devices"} & set(flags):
                 flags += ("--device", TEST_DEVICE)
-            started = Daemon(state_dir or tmp_path / f"state{next(numbers)}", *flags, env=env)
+            started = Daemon(state_dir or tmp_path / f"state{next(numbers)}", *flags, **options)
             cleanup.callback(lambda: print(started.log))
             return cleanup.enter_context(started)
 
         yield start
+
+
+@pytest.fixture
+def start_toy(start_daemon):
+    """start_toy(*flags, guesses=...) starts rooftuned-toy, on the CPU whatever the test device."""
+
+    def start(*flags, guesses=(toy(4),), edition="", env=None, **options):
+        env = {"TOY_GUESSES": ";".join(guesses), "TOY_EDITION": edition, **(env or {})}
+        return start_daemon("--device", "cpu", *flags, program="rooftuned-toy", env=env, **options)
+
+    return start

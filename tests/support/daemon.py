@@ -28,9 +28,17 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
 class Daemon:
     """A running rooftuned on a free port. Its log goes beside its state folder."""
 
-    def __init__(self, state_dir: Path, *flags: str, env: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        state_dir: Path,
+        *flags: str,
+        env: Mapping[str, str] | None = None,
+        program: str = "rooftuned",
+        address: str = "127.0.0.1:0",
+    ) -> None:
+        self._program = BIN_DIR / program
         self.state_dir = state_dir
-        self.address = "127.0.0.1:0"
+        self.address = address
         self._log_path = state_dir.with_name(state_dir.name + ".log")
         self._flags = flags
         self._env = environment(env)
@@ -50,7 +58,7 @@ class Daemon:
     def start(self) -> None:
         """Starts it and waits until it serves. After a stop, it keeps its port and state."""
         self._log_path.parent.mkdir(parents=True, exist_ok=True)
-        command = [str(BIN_DIR / "rooftuned"), "--listen", self.address]
+        command = [str(self._program), "--listen", self.address]
         command += ["--state-dir", str(self.state_dir), *self._flags]
         with self._log_path.open("a") as log:
             self.process = subprocess.Popen(

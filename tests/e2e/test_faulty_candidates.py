@@ -1,0 +1,114 @@
+"""Candidates that go wrong in each way are caught, remembered, and never served."""
+
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import rooftune
+from rooftune.v1 import record_pb2
+from tests.support.toy import Fault, eventually, toy
+
+KINDS = {
+    Fault.DOES_NOT_COMPILE: record_pb2.FAILURE_KIND_COMPILE,
+    Fault.CRASHES: record_pb2.FAILURE_KIND_CRASH,
+    Fault.HANGS: record_pb2.FAILURE_KIND_HANG,
+    Fault.WRITES_PAST_THE_END: record_pb2.FAILURE_KIND_OUT_OF_BOUNDS,
+    Fault.ONE_ELEMENT_WRONG: record_pb2.FAILURE_KIND_WRONG_RESULT,
+    Fault.SKIPS_THE_LAST_ROW: record_pb2.FAILURE_KIND_WRONG_RESULT,
+    Fault.GIVES_UP_A_WAIT: record_pb2.FAILURE_KIND_HANG,
+    Fault.LOSES_PRECISION: record_pb2.FAILURE_KIND_WRONG_RESULT,
+}
+PROBLEM = "matmul f32 64x64 64x64"
+
+
+def failures(rt, problem):
+    trials = rt.explain(problem).trials
+    return {x.kernel_id: x.trial.failure.kind for x in trials if x.trial.HasField("failure")}
+
+
+def check_product(rt, m=64, k=64, n=64):
+    random = np.random.default_rng(0)
+    a, b = (random.integers(-3, 4, shape).astype(np.float32) for shape in ((m, k), (k, n)))
+    np.testing.assert_array_equal(rt.matmul(a, b).numpy(), a @ b)
+
+
+def workers_of(daemon):
+    tasks = Path(f"/proc/{daemon.process.pid}/task").glob("*/children")
+    return [Path("/proc", child) for task in tasks for child in task.read_text().split()]
+
+
+def test_each_fault_is_rejected_with_its_kind(start_toy):
+    # The correct kernel goes first, so that its leftovers could hide an incomplete write.
+    guesses = [toy(2), *(toy(1, fault) for fault in KINDS)]
+    daemon = start_toy("--policy", "never", "--hang-seconds", "5", guesses=guesses)
+    with daemon.connect() as rt:
+        assert rt.tune(PROBLEM, level="exhaustive").kernel_id == toy(1)
+        assert failures(rt, PROBLEM) == {toy(1, fault): kind for fault, kind in KINDS.items()}
+        check_product(rt)
+
+    daemon.restart(signal.SIGKILL)
+    rejections = daemon.log.count("rejected")
+    with daemon.connect() as rt:
+        for fault in KINDS:
+            with pytest.raises(rooftune.Error, match="failed verification"):
+                rt.pin(PROBLEM, toy(1, fault))
+    assert daemon.log.count("rejected") == rejections, "none was run again"
+
+
+def test_an_execution_passes_over_faulty_guesses(start_toy):
+    guesses = [toy(1, Fault.CRASHES), toy(1, Fault.ONE_ELEMENT_WRONG), toy(2)]
+    with start_toy("--policy", "never", guesses=guesses).connect() as rt:
+        assert not rt.best_kernel(PROBLEM).verified
+        check_product(rt)
+        served = rt.best_kernel(PROBLEM)
+        assert (served.kernel_id, served.verified) == (toy(2), True)
+
+
+def test_a_fault_that_needs_the_real_size_falls_in_the_finals(start_toy):
+    deep, faulty = "matmul f32 8x5000 5000x8", toy(1, Fault.WRONG_ONLY_WHEN_DEEP)
+    with start_toy("--policy", "never", guesses=[faulty, toy(8)]).connect() as rt:
+        rt.ban(deep, toy(1))
+        assert rt.tune(deep).kernel_id == toy(2)
+        assert failures(rt, deep) == {faulty: record_pb2.FAILURE_KIND_WRONG_RESULT}
+        assert rt.best_kernel("matmul f32 8x90000 90000x1").kernel_id != faulty
+        check_product(rt, 8, 5000, 8)
+
+
+def test_with_no_sound_kernel_there_is_an_error_and_no_result(start_toy):
+    with start_toy("--policy", "never", guesses=[toy(1, Fault.ONE_ELEMENT_WRONG)]).connect() as rt:
+        with pytest.raises(rooftune.Error, match=r"no kernel passed .* expected"):
+            rt.tune(PROBLEM)
+        with pytest.raises(rooftune.Error, match="failed verification"):
+            check_product(rt)
+
+
+@pytest.mark.parametrize("size", [8, 512])  # An inline result, and a streamed one.
+def test_no_result_leaves_after_a_kernel_gave_up_a_wait(start_toy, size):
+    daemon = start_toy("--policy", "never", guesses=[toy(1, Fault.GIVES_UP_ON_A_MARKED_INPUT)])
+    marked = np.full((size, 4), 12345, np.float32)
+    with daemon.connect() as rt, daemon.connect() as other:
+        product = rt.matmul(marked, marked.T.copy())
+        for use in (product.numpy, rt.synchronize, lambda: rt.share("product", product)):
+            with pytest.raises(rooftune.Error, match="gave up a wait"):
+                use()
+        check_product(other)
+
+
+def test_no_worker_outlives_the_daemon(start_toy):
+    daemon = start_toy("--compile-jobs", "1", guesses=[toy(2), toy(1, Fault.HANGS)])
+    with daemon.connect() as rt:
+        rt.best_kernel(PROBLEM)
+        eventually(lambda: rt.jobs()[0].trials)
+    workers = workers_of(daemon)
+    assert workers
+    daemon.stop(signal.SIGKILL)
+
+    def has_ended(worker):
+        try:
+            return "(zombie)" in (worker / "status").read_text()
+        except OSError:
+            return True
+
+    eventually(lambda: all(map(has_ended, workers)))

@@ -1,0 +1,88 @@
+"""How the daemon starts, or says why it cannot."""
+
+import contextlib
+import sqlite3
+
+import grpc
+import numpy as np
+import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
+    ProtoReflectionDescriptorDatabase,
+)
+
+import rooftune
+
+
+def test_health_and_reflection(daemon):
+    with grpc.insecure_channel(daemon.address) as channel:
+        health = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
+        services = ProtoReflectionDescriptorDatabase(channel).get_services()
+    assert health.status == health_pb2.HealthCheckResponse.SERVING
+    assert {"rooftune.v1.Tuning", "rooftune.v1.Compute"} <= set(services)
+
+
+def test_the_roofline_is_measured_and_stored(start_daemon):
+    daemon = start_daemon()
+    with daemon.connect() as rt:
+        (measured,) = rt.devices(wait_for_roofline=True)
+    assert measured.roofline.peaks["f32"] > 0
+    assert measured.roofline.bandwidths[-1].read_bytes_per_second > 0
+    daemon.restart()
+    with daemon.connect() as rt:
+        assert rt.devices()[0].roofline == measured.roofline
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (("--device", "gpu9"), r'matches "gpu9".*clinfo'),
+        (("--policy", "sometimes"), "sometimes"),
+        (("--memory-limit", "lots"), "lots"),
+    ],
+)
+def test_a_bad_flag_names_its_value(start_daemon, flags, cause):
+    with pytest.raises(RuntimeError, match=cause):
+        start_daemon(*flags)
+
+
+def test_what_another_daemon_holds_is_refused(start_daemon, daemon):
+    with pytest.raises(RuntimeError, match=f"cannot listen on {daemon.address}"):
+        start_daemon("--no-devices", address=daemon.address)
+    with pytest.raises(RuntimeError, match="another rooftuned is using the state folder"):
+        start_daemon("--no-devices", state_dir=daemon.state_dir)
+    with daemon.connect() as rt:
+        assert rt.devices()
+
+
+def test_an_unwritable_state_folder_is_named(start_daemon, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(RuntimeError, match=r"cannot write to the state folder .*file"):
+        start_daemon("--no-devices", state_dir=tmp_path / "file")
+
+
+def test_flags_come_from_variables_and_a_file(start_daemon, tmp_path):
+    config = tmp_path / "rooftuned.conf"
+    config.write_text("# A comment.\nmemory-limit = 1MiB\n")
+    daemon = start_daemon("--config", str(config), env={"ROOFTUNE_MAX_TENSORS": "1"})
+    with daemon.connect() as rt:
+        assert rt.devices()[0].memory_limit_bytes == 1 << 20
+        kept = rt.upload(np.zeros(4))
+        with pytest.raises(rooftune.ResourceExhaustedError, match="at most 1 tensors"):
+            rt.upload(kept.numpy())
+
+
+def test_a_corrupt_database_is_set_aside_and_a_newer_one_left_alone(start_daemon, tmp_path):
+    path = tmp_path / "state/rooftune.db"
+    path.parent.mkdir()
+    path.write_bytes(b"no database" * 100)
+    start_daemon("--no-devices", state_dir=path.parent).stop()
+    (aside,) = path.parent.glob("rooftune.db.corrupt-*")
+    assert aside.read_bytes() == b"no database" * 100
+
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA user_version = 99")
+    newer = path.read_bytes()
+    with pytest.raises(RuntimeError, match="schema version 99"):
+        start_daemon("--no-devices", state_dir=path.parent)
+    assert path.read_bytes() == newer

@@ -1,0 +1,119 @@
+#include "server/device/device.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <filesystem>
+#include <fstream>
+#include <random>
+#include <thread>
+
+#include "server/device/program_cache.h"
+
+namespace rooftune {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Optional;
+
+constexpr int64_t kMebibyte = 1 << 20;
+
+class DeviceTest : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_NE(mkdtemp(folder_.data()), nullptr);
+    cache_ = std::make_unique<ProgramCache>(folder_, 2500);
+    device_ = *Device::Open(*FindDevice("cpu"), *cache_, 16 * kMebibyte);
+  }
+
+  void TearDown() override { std::filesystem::remove_all(folder_); }
+
+  std::string folder_ = ::testing::TempDir() + "rooftune-XXXXXX";
+  std::unique_ptr<ProgramCache> cache_;
+  std::unique_ptr<Device> device_;
+};
+
+TEST_F(DeviceTest, ThePoolReusesBuffersWithinItsLimit) {
+  MemoryPool& pool = device_->memory();
+  PooledBuffer first = *pool.Allocate(kMebibyte);
+  const Buffer handle = *first;
+  first.reset();
+  EXPECT_EQ(pool.used_bytes(), 0);
+  first = *pool.Allocate(kMebibyte - 100);
+  EXPECT_EQ(first->get(), handle.get());
+
+  EXPECT_THAT(pool.Allocate(15 * kMebibyte + 1).status().ToString(), HasSubstr("15728641 bytes"));
+  EXPECT_TRUE(pool.Allocate(15 * kMebibyte).ok());
+}
+
+TEST_F(DeviceTest, ClientsRecallWhatTuningHasBorrowed) {
+  MemoryPool& pool = device_->memory();
+  bool recalled = false;
+  ASSERT_TRUE(pool.Lend(12 * kMebibyte, [&] { recalled = true; }).ok());
+  const PooledBuffer beside = *pool.Allocate(4 * kMebibyte);
+  EXPECT_FALSE(recalled);
+  const PooledBuffer instead = *pool.Allocate(kMebibyte);
+  EXPECT_TRUE(recalled);
+  EXPECT_EQ(pool.used_bytes(), 5 * kMebibyte);
+  EXPECT_TRUE(absl::IsResourceExhausted(pool.Lend(12 * kMebibyte, nullptr)));
+}
+
+TEST_F(DeviceTest, StagingKeepsWritesOfEverySizeApart) {
+  std::mt19937 random(1);
+  std::string sent(12 * kMebibyte, '\0');
+  std::ranges::generate(sent, std::ref(random));
+  const PooledBuffer buffer = *device_->memory().Allocate(std::ssize(sent));
+  for (size_t at = 0; at < sent.size();) {
+    const std::string piece = sent.substr(at, 1 + random() % (1 << random() % 22));
+    ASSERT_TRUE(device_->staging().Write(*buffer, static_cast<int64_t>(at), piece).ok());
+    at += piece.size();
+  }
+  std::string received;
+  for (std::string chunk; received.size() < sent.size(); received += chunk) {
+    ASSERT_TRUE(device_->staging().Read(*buffer, std::ssize(received), kMebibyte, chunk).ok());
+  }
+  EXPECT_TRUE(received == sent);
+}
+
+TEST_F(DeviceTest, TheCacheDropsWhatWasUsedLongestAgoAndIgnoresDamage) {
+  const std::string binary(1000, '\n');
+  cache_->Save("old", binary);
+  cache_->Save("used", binary);
+  for (const auto& [name, hours] : {std::pair("/old", 1), {"/used", 2}}) {
+    std::filesystem::last_write_time(
+        folder_ + name, std::filesystem::file_time_type::clock::now() - std::chrono::hours(hours));
+  }
+  EXPECT_THAT(cache_->Load("used"), Optional(binary));
+  cache_->Save("new", binary);
+  EXPECT_EQ(cache_->Load("old"), std::nullopt);
+  EXPECT_THAT(cache_->Load("used"), Optional(binary));
+
+  std::ofstream(folder_ + "/new", std::ios::app) << "damage";
+  EXPECT_EQ(cache_->Load("new"), std::nullopt);
+}
+
+TEST(TurnsTest, BothSidesGetTurnsAndNeverAtOnce) {
+  Turns turns([] {});
+  std::atomic<bool> tuning = false;
+  std::atomic<int> passes = 0;
+  const std::jthread client([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      const Turns::ClientPass pass(turns);
+      EXPECT_FALSE(tuning);
+      passes++;
+    }
+  });
+  for (int turn = 0; turn < 20 || passes < 20; turn++) {
+    turns.BeginTuningTurn();
+    tuning = true;
+    const int before = passes;
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+    EXPECT_EQ(passes, before);
+    tuning = false;
+    turns.EndTuningTurn();
+  }
+}
+
+}  // namespace
+}  // namespace rooftune
