@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# Installs the Debian 12 packages that are missing, for each purpose named: build, test or lint.
+set -euo pipefail
+
+build=(
+  g++ cmake ninja-build ccache
+  libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libabsl-dev
+  libsqlite3-dev libcli11-dev libspdlog-dev libxxhash-dev
+  ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
+  python3 python3-numpy
+)
+test=(
+  libgtest-dev libgmock-dev oclgrind clang-15 libclc-15 python3-venv
+  libopenblas0-pthread libclblast1 patchelf
+)
+lint=(clang-format clang-tidy shellcheck git)
+
+missing=()
+for purpose in "${@:-build}"; do
+  case $purpose in
+    build) packages=("${build[@]}") ;;
+    test) packages=("${test[@]}") ;;
+    lint) packages=("${lint[@]}") ;;
+    *) echo "usage: $0 [build] [test] [lint]" >&2 && exit 2 ;;
+  esac
+  for package in "${packages[@]}"; do
+    status=$(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null || true)
+    [[ $status == installed ]] || missing+=("$package")
+  done
+done
+((${#missing[@]})) || exit 0
+
+as_root=()
+((EUID == 0)) || as_root=(sudo)
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+  apt-get install -y -qq --no-install-recommends "${missing[@]}"
