@@ -79,7 +79,7 @@ absl::StatusOr<Side> LoadStored(const Globals& globals, const std::string& name)
 
 // Reads FILE.json, FILE.json:FILTER, or the name of records in the daemon.
 absl::StatusOr<Side> LoadSide(const Globals& globals, const std::string& name) {
-  const size_t colon = (name + ":").find(std::string(kExportSuffix) + ":");
+  const size_t colon = absl::AsciiStrToLower(name + ":").find(std::string(kExportSuffix) + ":");
   const size_t path_size = colon + kExportSuffix.size();
   absl::StatusOr<Side> side = colon == std::string::npos
                                   ? LoadStored(globals, name)

@@ -68,7 +68,9 @@ std::string ToJson(const google::protobuf::Message& message) {
 }
 
 absl::Status FromJson(const std::string& json, google::protobuf::Message& message) {
-  const auto status = google::protobuf::util::JsonStringToMessage(json, &message);
+  google::protobuf::util::JsonParseOptions options;
+  options.ignore_unknown_fields = true;  // A newer version may have written it.
+  const auto status = google::protobuf::util::JsonStringToMessage(json, &message, options);
   if (status.ok()) return absl::OkStatus();
   const std::string cause(status.message());
   return absl::InvalidArgumentError(cause.substr(0, cause.find('\n')));

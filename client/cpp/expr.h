@@ -34,11 +34,12 @@ class Expr {
   explicit Expr(Value value) : value_(std::move(value)) {}
 
   // Implicit, so that tensors and numbers are operands.
+  // NOLINTNEXTLINE(google-explicit-constructor)
   Expr(Tensor tensor) : value_(Input{std::move(tensor)}) {}
 
   // A number takes the dtype of the tensor beside it. Only element-wise operations accept one.
   template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T>>>
-  Expr(T number) : value_(v1::Scalar()) {
+  Expr(T number) : value_(v1::Scalar()) {  // NOLINT(google-explicit-constructor)
     auto& scalar = std::get<v1::Scalar>(value_);
     if constexpr (std::is_same_v<T, bool>) {
       scalar.set_truth(number);

@@ -12,7 +12,7 @@ from tests.bench.report import Report
 
 _OPERATIONS = {"matmul", "topk", "copy", "mask_where"}
 _OPERATIONS |= {"sum", "mean", "max", "min", "argmax", "argmin"}
-_OPTIONS = {"axis", "k", "precision", "smallest", "value"}
+_OPTIONS = {"axis", "k", "precision", "largest", "value"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -127,7 +127,7 @@ absl::Status Lookup(const client::Client& client, int64_t calls,
 
 absl::Status Main(const std::vector<std::string>& words) {
   if (words == std::vector<std::string>{"serve"}) return Serve();
-  const absl::Status usage = absl::InvalidArgumentError(
+  absl::Status usage = absl::InvalidArgumentError(
       "usage: serve | transfer ADDRESS BYTES | lookup ADDRESS N PROBLEM...");
   int64_t count = 0;
   if (words.size() < 3 || !absl::SimpleAtoi(words[2], &count) || count < 0) return usage;
