@@ -1,3 +1,5 @@
+#include "kernels/matmul/naive.h"
+
 #include <algorithm>
 
 #include "kernels/core/routine.h"
@@ -8,6 +10,24 @@
 
 namespace rooftune {
 namespace {
+
+void LaunchNaive(const MatmulProblem& problem, int group_size, bool keep_finite,
+                 PlanBuilder& plan) {
+  constexpr int64_t kGroupsPerUnit = 64;
+  const MatmulShape& shape = problem.shape();
+  const int64_t elements = problem.outputs()[0].elements();
+  plan.Launch({
+      .program = plan.AddProgram(
+          kMatmulNaiveCl,
+          MatmulDefines(problem, {{"group_size", group_size}, {"keep_finite", keep_finite}})),
+      .name = "matmul_naive",
+      .groups = std::min(CeilDiv(elements, group_size),
+                         kGroupsPerUnit * plan.device().identity().compute_units()),
+      .group_size = group_size,
+      .args = {Arg::Input(0), OperandArg(shape.a, shape.batch_shape), Arg::Input(1),
+               OperandArg(shape.b, shape.batch_shape), Arg::Output(0), elements},
+  });
+}
 
 class NaiveMatmul final : public RoutineFor<MatmulProblem> {
  public:
@@ -22,24 +42,18 @@ class NaiveMatmul final : public RoutineFor<MatmulProblem> {
 
   absl::Status PlanFor(const MatmulProblem& problem, const Settings& settings,
                        PlanBuilder& plan) const override {
-    constexpr int64_t kGroupsPerUnit = 64;
-    const MatmulShape& shape = problem.shape();
-    const int group_size = settings.at("group_size");
-    const int64_t elements = problem.outputs()[0].elements();
-    plan.Launch({
-        .program = plan.AddProgram(kMatmulNaiveCl, MatmulDefines(problem, settings)),
-        .name = "matmul_naive",
-        .groups = std::min(CeilDiv(elements, group_size),
-                           kGroupsPerUnit * plan.device().identity().compute_units()),
-        .group_size = group_size,
-        .args = {Arg::Input(0), OperandArg(shape.a, shape.batch_shape), Arg::Input(1),
-                 OperandArg(shape.b, shape.batch_shape), Arg::Output(0), elements},
-    });
+    LaunchNaive(problem, settings.at("group_size"), /*keep_finite=*/false, plan);
     return absl::OkStatus();
   }
 };
 
 }  // namespace
+
+std::string_view NaiveSource() { return kMatmulNaiveCl; }
+
+void RecomputeNonFinite(const MatmulProblem& problem, PlanBuilder& plan) {
+  LaunchNaive(problem, /*group_size=*/256, /*keep_finite=*/true, plan);
+}
 
 RoutinePtr MakeNaiveMatmul() { return std::make_shared<NaiveMatmul>(); }
 

@@ -5,6 +5,9 @@ GROUP_SIZE_IS(GROUP_SIZE)
 kernel void matmul_naive(global const in_t* a_data, const Operand a, global const in_t* b_data,
                          const Operand b, global out_t* c, index_t elements) {
   for (index_t at = get_global_id(0); at < elements; at += get_global_size(0)) {
+#if KEEP_FINITE
+    if (isfinite(c[at])) continue;
+#endif
     const index_t column = at % b.outer;
     const index_t row = at / b.outer % a.outer;
     const index_t batch = at / b.outer / a.outer;

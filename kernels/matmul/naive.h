@@ -1,0 +1,20 @@
+// The last resort, as a stage of other routines.
+#ifndef ROOFTUNE_KERNELS_MATMUL_NAIVE_H_
+#define ROOFTUNE_KERNELS_MATMUL_NAIVE_H_
+
+#include <string_view>
+
+#include "kernels/core/plan_builder.h"
+#include "kernels/matmul/problem.h"
+
+namespace rooftune {
+
+// A routine that calls RecomputeNonFinite lists this among its sources.
+std::string_view NaiveSource();
+
+// Adds a launch that computes each infinity and NaN of an f32 output again, in plain arithmetic.
+void RecomputeNonFinite(const MatmulProblem& problem, PlanBuilder& plan);
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_KERNELS_MATMUL_NAIVE_H_
