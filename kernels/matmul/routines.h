@@ -14,11 +14,13 @@ RoutinePtr MakeTiledMatmul();
 RoutinePtr MakeSkinnyMatmul();
 RoutinePtr MakePackedMatmul();
 RoutinePtr MakeStreamedMatmul();
+RoutinePtr MakeMmaMatmul();
+RoutinePtr MakeWgmmaMatmul();
 
 inline std::vector<RoutinePtr> MatmulRoutines() {
   return {
-      MakeNaiveMatmul(),  MakeDirectMatmul(), MakeTiledMatmul(),
-      MakeSkinnyMatmul(), MakePackedMatmul(), MakeStreamedMatmul(),
+      MakeNaiveMatmul(),  MakeDirectMatmul(),   MakeTiledMatmul(), MakeSkinnyMatmul(),
+      MakePackedMatmul(), MakeStreamedMatmul(), MakeMmaMatmul(),   MakeWgmmaMatmul(),
   };
 }
 

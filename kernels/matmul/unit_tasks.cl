@@ -1,0 +1,71 @@
+// How the matrix units' routines cut a product up. See units.h for the host's side.
+//
+// The host defines TILE_M, TILE_N, and SLICES: the slices in one *step* of a kernel's pipeline.
+#include "kernels/matmul/operands.cl"
+#include "kernels/matmul/units.cl"
+
+#define STEP_DEPTH (SLICES * SLICE_DEPTH)
+
+// A step adds up PRODUCTS products, each of slice a_slice(i) of A and slice b_slice(i) of B.
+#if FORMAT == FORMAT_SPLIT
+// The slices are pieces of the same 16 values of k (see pack.cl). Of their nine products, three are
+// too small to matter. The matrix units truncate each sum, so the products come smallest first, and
+// a step starts from zero: only its last truncation then counts, and rounded additions sum the
+// steps.
+#define PRODUCTS 6
+enum { HIGH, MIDDLE, LOW };
+
+INLINE int a_slice(int product) {
+  const int pieces[PRODUCTS] = {LOW, HIGH, MIDDLE, MIDDLE, HIGH, HIGH};
+  return pieces[product];
+}
+
+INLINE int b_slice(int product) {
+  const int pieces[PRODUCTS] = {HIGH, LOW, MIDDLE, HIGH, MIDDLE, HIGH};
+  return pieces[product];
+}
+#else
+#define PRODUCTS SLICES
+INLINE int a_slice(int product) { return product; }
+INLINE int b_slice(int product) { return product; }
+#endif
+
+// How a product is cut into tasks. Each task is one tile of one matrix, over one range of k.
+typedef struct {
+  index_t tasks;
+  index_t tiles_m;
+  index_t tiles_n;
+  index_t band;
+  index_t batch;
+  index_t steps;  // In all of k.
+  index_t steps_per_task;
+} Schedule;
+
+typedef struct {
+  index_t row;
+  index_t column;
+  index_t batch;
+  index_t result;  // Which m x n matrix of the output, or of the partial results, it writes.
+  index_t first_step;
+  index_t steps;
+} Task;
+
+// Tasks go down the columns of a band of tile rows, so that those in flight share operands in L2.
+// Every other band runs backwards, starting on the columns that the last one left in the cache.
+INLINE Task task_at(const Schedule* schedule, index_t number) {
+  const index_t tiles = schedule->tiles_m * schedule->tiles_n;
+  const index_t band_tiles = schedule->band * schedule->tiles_n;
+  const index_t band = number % tiles / band_tiles;
+  const index_t in_band = number % tiles % band_tiles;
+  const index_t height = min(schedule->band, schedule->tiles_m - band * schedule->band);
+  const index_t along = in_band / height;
+
+  Task task;
+  task.row = (band * schedule->band + in_band % height) * TILE_M;
+  task.column = (band % 2 == 0 ? along : schedule->tiles_n - 1 - along) * TILE_N;
+  task.result = number / tiles;
+  task.batch = task.result % schedule->batch;
+  task.first_step = task.result / schedule->batch * schedule->steps_per_task;
+  task.steps = min(schedule->steps_per_task, schedule->steps - task.first_step);
+  return task;
+}

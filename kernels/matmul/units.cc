@@ -1,0 +1,128 @@
+#include "kernels/matmul/units.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "kernels/core/failure.h"
+#include "kernels/matmul/naive.h"
+#include "kernels/matmul/operands.h"
+#include "kernels/matmul/split_k.h"
+#include "kernels/tensor/arithmetic.h"
+
+namespace rooftune {
+
+absl::StatusOr<UnitFormat> UnitFormatOf(const MatmulProblem& problem) {
+  if (problem.shape().k() == 0) return Unavailable("the matrix units need k > 0");
+  if (problem.dtype() == kF16) return UnitFormat::kF16;
+  if (problem.dtype() == kBf16) return UnitFormat::kBf16;
+  if (problem.dtype() == kF64) return UnitFormat::kF64;
+  if (problem.dtype() != kF32) {
+    return Unavailable(absl::StrCat("the matrix units do not take ", DTypeName(problem.dtype())));
+  }
+  if (problem.precision() == v1::PRECISION_TF32) return UnitFormat::kTf32;
+  if (problem.precision() == v1::PRECISION_SPLIT) return UnitFormat::kSplit;
+  return Unavailable("the matrix units take f32 only with precision=tf32 or precision=split");
+}
+
+std::vector<std::string_view> UnitSources(std::string_view own) {
+  return {own, PackSource(), SplitKSource(), NaiveSource()};
+}
+
+DType LoadedDType(UnitFormat format) {
+  constexpr std::array kByFormat = {kF16, kBf16, kF32, kBf16, kF64};
+  return kByFormat.at(static_cast<size_t>(format));
+}
+
+UnitSchedule UnitSchedule::For(const MatmulProblem& problem, UnitFormat format,
+                               const v1::DeviceInfo& device, int tile_m, int tile_n, int slices,
+                               int split_k) {
+  const MatmulShape& shape = problem.shape();
+  const int slice_depth = kSliceBytes / SizeOf(LoadedDType(format));
+  // The split format's slices are all pieces of the same values.
+  const int step_depth = format == UnitFormat::kSplit ? slice_depth : slices * slice_depth;
+  UnitSchedule schedule = {.tiles_m = CeilDiv(shape.m(), tile_m),
+                           .tiles_n = CeilDiv(shape.n(), tile_n),
+                           .batch = shape.batch(),
+                           .steps = CeilDiv(shape.k(), step_depth),
+                           .splits = 1,
+                           .writes_partials = split_k > 0};
+  const int64_t wanted = int64_t{split_k} * device.identity().compute_units() / schedule.tasks();
+  schedule.steps_per_task = CeilDiv(schedule.steps, std::max<int64_t>(wanted, 1));
+  schedule.splits = CeilDiv(schedule.steps, schedule.steps_per_task);
+  return schedule;
+}
+
+Arg UnitSchedule::ToArg(int64_t band) const {
+  return Arg::Indices(
+      std::array{tasks(), tiles_m, tiles_n, std::min(band, tiles_m), batch, steps, steps_per_task});
+}
+
+DType WrittenDType(const MatmulProblem& problem, bool writes_partials) {
+  return writes_partials ? problem.accumulation_dtype() : problem.output_dtype();
+}
+
+Defines UnitDefines(const MatmulProblem& problem, UnitFormat format, const Settings& settings,
+                    const PlacedOperand& a, const PlacedOperand& b, bool writes_partials) {
+  return MatmulDefines(problem, settings)
+      .Set("FORMAT", static_cast<int64_t>(format))
+      .SetDType("IN", LoadedDType(format))
+      .SetDType("OUT", WrittenDType(problem, writes_partials))
+      .Set("A_OUTER_MAJOR", a.outer_major() ? 1 : 0)
+      .Set("B_OUTER_MAJOR", b.outer_major() ? 1 : 0);
+}
+
+void LaunchTasks(const MatmulProblem& problem, const UnitSchedule& schedule, PlanBuilder& plan,
+                 const std::function<Kernel(const Arg& results)>& multiply) {
+  if (schedule.writes_partials) {
+    const Arg partials = AddPartials(problem, schedule.splits, plan);
+    plan.Launch(multiply(partials));
+    SumPartials(problem, partials, schedule.splits, plan);
+  } else {
+    plan.Launch(multiply(Arg::Output(0)));
+  }
+  if (problem.precision() == v1::PRECISION_SPLIT) RecomputeNonFinite(problem, plan);
+}
+
+// Everything is counted in cycles of a compute unit, with the proportions of an H100.
+double ExpectedEfficiency(const MatmulProblem& problem, const v1::DeviceInfo& device,
+                          PackedForm form, const UnitSchedule& schedule, const UnitSpeeds& speeds) {
+  constexpr double kLaunchCycles = 5000;
+  constexpr double kMemoryBytesPerCycle = 14;  // For each compute unit.
+  const int units = device.identity().compute_units();
+  const auto memory_cycles = [&](double bytes) { return bytes / kMemoryBytesPerCycle / units; };
+  const Cost cost = problem.cost();
+  const double bound =
+      kLaunchCycles +
+      std::max(memory_cycles(cost.bytes()), cost.operations / speeds.operations_per_cycle / units);
+
+  const auto waves = static_cast<double>(CeilDiv(schedule.tasks(), units));
+  // The two never overlap perfectly, which also ranks schedules that memory holds to one speed.
+  const double task_cycles = waves * speeds.task_cycles;
+  const auto [least, most] = std::minmax({task_cycles, memory_cycles(cost.bytes())});
+  double cycles = kLaunchCycles + most + 0.15 * least;
+
+  for (int input = 0; input < 2; ++input) {
+    const MatmulOperand& operand = input == 0 ? problem.shape().a : problem.shape().b;
+    if (!NeedsPacking(operand, problem.dtype(), form)) continue;
+    const auto elements = static_cast<double>(problem.inputs()[input].distinct_elements());
+    const int passes = form == PackedForm::kPieces ? 3 : 2;
+    cycles += kLaunchCycles + memory_cycles(passes * elements * SizeOf(problem.dtype()));
+  }
+  if (schedule.writes_partials) {
+    const auto partials = static_cast<double>(schedule.splits * problem.outputs()[0].elements());
+    cycles += kLaunchCycles + memory_cycles(partials * SizeOf(problem.accumulation_dtype()));
+  }
+  return std::min(bound / cycles, 1.0);
+}
+
+std::vector<Guess> BestGuesses(std::vector<Guess> guesses) {
+  constexpr size_t kKept = 6;
+  std::stable_sort(guesses.begin(), guesses.end(),
+                   [](const Guess& a, const Guess& b) { return a.efficiency > b.efficiency; });
+  guesses.resize(std::min(guesses.size(), kKept));
+  return guesses;
+}
+
+}  // namespace rooftune

@@ -1,0 +1,40 @@
+// What all kernels for NVIDIA's matrix units share. The host defines FORMAT.
+//
+// One instruction multiplies a *slice*: 32 bytes of k, whatever the format.
+#include "kernels/tensor/dtype.cl"
+
+#define PTX __asm__ volatile
+
+#define FORMAT_F16 0
+#define FORMAT_BF16 1
+#define FORMAT_TF32 2
+#define FORMAT_SPLIT 3
+#define FORMAT_F64 4
+
+#if FORMAT == FORMAT_F16
+#define PTX_TYPE "f16"
+#define IN_BYTES 2
+#elif FORMAT == FORMAT_BF16 || FORMAT == FORMAT_SPLIT
+#define PTX_TYPE "bf16"
+#define IN_BYTES 2
+#elif FORMAT == FORMAT_TF32
+#define PTX_TYPE "tf32"
+#define IN_BYTES 4
+#else
+#define PTX_TYPE "f64"
+#define IN_BYTES 8
+#endif
+
+#define SLICE_DEPTH (32 / IN_BYTES)
+
+// PTX addresses local memory by a 32-bit offset.
+INLINE uint local_address(local const void* pointer) { return (uint)(ulong)pointer; }
+
+INLINE uint lane_id(void) { return (uint)get_local_id(0) % 32; }
+
+// The shuffle tells the assembler that all lanes of a warp get the same value.
+INLINE uint warp_id(void) {
+  uint warp;
+  PTX("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(warp) : "r"((uint)get_local_id(0) / 32));
+  return warp;
+}

@@ -1,0 +1,256 @@
+// Matmul on Hopper's matrix units, fed by its copy engine.
+//
+// One group stays on each compute unit and works through its share of the tasks (unit_tasks.cl).
+// Its warps have two roles, and meet only at a ring of STAGES buffers in local memory:
+//
+//   producer    one lane; waits until a stage is `empty`, and has the engine load a step of A and B
+//   consumers   CONSUMERS warpgroups of four warps, each with SLABS slabs of the tile; they wait
+//               until the stage is `full`, multiply it, and hand it back
+//
+// The ring runs on from one task into the next, so a tile's first steps load while the last tile is
+// being written. With HOLD_TILE the writing itself overlaps the next tile's multiplications.
+//
+// A step is 128 bytes of k. An operand's part of a stage is one box of [outer][k] if it is
+// depth-major, and otherwise boxes of [k][PANEL] side by side. The engine pads ragged edges with
+// zeros, so nothing here checks bounds on the way in.
+#include "kernels/matmul/wgmma_store.cl"
+
+#define STEP_BYTES 128
+#define A_BYTES (TILE_M * STEP_BYTES)
+#define STAGE_BYTES ((TILE_M + TILE_N) * STEP_BYTES)
+#define A_PANEL SLAB_ROWS
+#define CONSUMER_WARPS (4 * CONSUMERS)
+#define ACCUMULATORS (SLABS * SLAB_ACCUMULATORS)
+
+// Local memory, from a multiple of 1024 bytes, which is the period of the widest swizzle.
+#define CHUNKS_AT (STAGES * STAGE_BYTES)
+#define DRAFTS_AT (CHUNKS_AT + CONSUMER_WARPS * CHUNK_BUFFERS * CHUNK_BYTES)
+#define FULL_AT (DRAFTS_AT + MAPS * MAP_BYTES)
+#define EMPTY_AT (FULL_AT + 8 * STAGES)
+#define LOCAL_BYTES (EMPTY_AT + 8 * STAGES + 1024)
+
+enum { MAP_A, MAP_B, MAP_C, MAPS };
+
+// A role's place in the ring.
+typedef struct {
+  uint base;
+  uint stage;
+  uint lap;       // Modulo 2.
+  uint patience;  // See await_phase.
+} Ring;
+
+INLINE uint stage_address(const Ring* ring) { return ring->base + ring->stage * STAGE_BYTES; }
+INLINE uint full_barrier(const Ring* ring) { return ring->base + FULL_AT + 8 * ring->stage; }
+INLINE uint empty_barrier(const Ring* ring) { return ring->base + EMPTY_AT + 8 * ring->stage; }
+
+INLINE uint previous_empty_barrier(const Ring* ring) {
+  return ring->base + EMPTY_AT + 8 * (ring->stage == 0 ? STAGES - 1 : ring->stage - 1);
+}
+
+INLINE void advance(Ring* ring) {
+  if (++ring->stage == STAGES) {
+    ring->stage = 0;
+    ring->lap ^= 1;
+  }
+}
+
+// Starts to load `tile` rows of one operand from `outer` on.
+INLINE void load_step(uint to, ulong map, bool outer_major, int tile, int panel, int outer,
+                      int depth, int matrix, uint barrier) {
+  if (!outer_major) {
+    load_box(to, map, depth, outer, matrix, barrier);
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < tile; i += panel) {
+    load_box(to + i * STEP_BYTES, map, outer + i, depth, matrix, barrier);
+  }
+}
+
+// The host has scaled the operands' batch strides so that matrix_start counts along axis 2.
+INLINE void produce(Ring* ring, const Schedule* schedule, ulong maps, const Operand* a,
+                    const Operand* b, uint stage_bytes) {
+  for (index_t number = get_group_id(0); number < schedule->tasks; number += get_num_groups(0)) {
+    const Task task = task_at(schedule, number);
+    const int a_matrix = matrix_start(a, task.batch);
+    const int b_matrix = matrix_start(b, task.batch);
+    const int end = (task.first_step + task.steps) * STEP_DEPTH;
+#pragma unroll 1
+    for (int depth = task.first_step * STEP_DEPTH; depth < end; depth += STEP_DEPTH) {
+      // A new barrier counts as having ended a phase of parity 1, so the first lap does not wait.
+      await_phase(empty_barrier(ring), ring->lap ^ 1, &ring->patience);
+      if (ring->patience == 0) return;
+      const uint full = full_barrier(ring);
+      arrive_expecting(full, stage_bytes);
+      load_step(stage_address(ring), maps + MAP_A * MAP_BYTES, A_OUTER_MAJOR, TILE_M, A_PANEL,
+                task.row, depth, a_matrix, full);
+      load_step(stage_address(ring) + A_BYTES, maps + MAP_B * MAP_BYTES, B_OUTER_MAJOR, TILE_N,
+                B_PANEL, task.column, depth, b_matrix, full);
+      advance(ring);
+    }
+  }
+}
+
+INLINE ulong slice_descriptor(uint tile, bool outer_major, int panel, int outer, int slice) {
+  const int row_bytes = outer_major ? panel * IN_BYTES : STEP_BYTES;
+  const int slice_bytes = outer_major ? SLICE_DEPTH * row_bytes : 32;
+  return matrix_descriptor(tile, outer * STEP_BYTES + slice * slice_bytes, row_bytes,
+                           panel * STEP_BYTES);
+}
+
+// Starts one step's multiplications for the rows of the tile from `first_row` on.
+INLINE void multiply_step(float* sums, uint stage, int first_row, bool accumulate) {
+  const uint a = stage + first_row * STEP_BYTES;
+  const uint b = stage + A_BYTES;
+  begin_products();
+#pragma unroll
+  for (int product = 0; product < PRODUCTS; product++) {
+#pragma unroll
+    for (int slab = 0; slab < SLABS; slab++) {
+      multiply_slab(sums + slab * SLAB_ACCUMULATORS,
+                    slice_descriptor(a, A_OUTER_MAJOR, A_PANEL, slab * SLAB_ROWS, a_slice(product)),
+                    slice_descriptor(b, B_OUTER_MAJOR, B_PANEL, 0, b_slice(product)),
+                    accumulate || product > 0);
+    }
+  }
+  commit_products();
+}
+
+INLINE void finish_products(float* sums) {
+  AWAIT_PRODUCTS(0);
+#pragma unroll
+  for (int slab = 0; slab < SLABS; slab++) {
+    pin_slab(sums + slab * SLAB_ACCUMULATORS);
+  }
+}
+
+INLINE void hand_back(uint empty) {
+  if (lane_id() == 0) arrive(empty);
+}
+
+INLINE void clear(float* sums) {
+#pragma unroll
+  for (int i = 0; i < ACCUMULATORS; i++) {
+    sums[i] = 0;
+  }
+}
+
+// Multiplies the next stage into `sums`, which step 0 of a task starts afresh.
+INLINE void consume_step(Ring* ring, float* sums, float* step_sums, uint first_row, int step) {
+  await_phase(full_barrier(ring), ring->lap, &ring->patience);
+#if FORMAT == FORMAT_SPLIT
+  // The other consumers keep the matrix units busy during the additions.
+  multiply_step(step_sums, stage_address(ring), first_row, false);
+  finish_products(step_sums);
+  hand_back(empty_barrier(ring));
+#pragma unroll
+  for (int i = 0; i < ACCUMULATORS; i++) {
+    sums[i] += step_sums[i];
+  }
+#else
+  // One step stays in flight while the next is queued, so stages are handed back a step late.
+  multiply_step(sums, stage_address(ring), first_row, step > 0);
+  AWAIT_PRODUCTS(1);
+  if (step > 0) hand_back(previous_empty_barrier(ring));
+#endif
+  advance(ring);
+}
+
+INLINE void consume(Ring* ring, const Schedule* schedule, Writer writer, uint warp) {
+  const uint first_row = warp / 4 * SLABS * SLAB_ROWS;
+  float sums[ACCUMULATORS];
+  float step_sums[ACCUMULATORS];  // For the split format only.
+  clear(sums);
+  clear(step_sums);
+
+  bool holding = false;  // Whether `sums` still has the last task's tile.
+  index_t number = get_group_id(0);
+  Task task = task_at(schedule, number);
+  while (number < schedule->tasks) {
+    int step = 0;
+    if (holding) {
+      // The last tile moves to other registers, and one chunk of it leaves during each step.
+      word_t held[CHUNKS][CHUNK_WORDS];
+#pragma unroll
+      for (int chunk = 0; chunk < CHUNKS; chunk++) {
+        round_chunk(sums, chunk, held[chunk]);
+      }
+#pragma unroll
+      for (int chunk = 0; chunk < CHUNKS; chunk++) {
+        if (chunk < task.steps) consume_step(ring, sums, step_sums, first_row, chunk);
+        write_chunk(&writer, chunk, held[chunk]);
+      }
+      step = CHUNKS;
+    }
+    if (FORMAT == FORMAT_SPLIT) clear(sums);
+#pragma unroll 1
+    for (; step < task.steps; step++) {
+      consume_step(ring, sums, step_sums, first_row, step);
+    }
+
+    // The divisions for the next task hide behind the last step's multiplications.
+    writer.row = task.row + first_row + warp % 4 * CHUNK_ROWS;
+    writer.column = task.column;
+    writer.matrix = task.result;
+    number += get_num_groups(0);
+    task = task_at(schedule, number);
+    if (FORMAT != FORMAT_SPLIT) {
+      finish_products(sums);
+      hand_back(previous_empty_barrier(ring));
+    }
+    holding = HOLD_TILE && number < schedule->tasks;
+    if (!holding) write_tile(&writer, sums);
+  }
+  AWAIT_STORES(0);  // Local memory must outlive the copies.
+}
+
+// `all_maps` is scratch for the maps of each group.
+GROUP_SIZE_IS(32 * (CONSUMER_WARPS + 4))
+kernel void matmul_wgmma(global const in_t* a_data, const Operand a, const TensorView a_view,
+                         global const in_t* b_data, const Operand b, const TensorView b_view,
+                         global out_t* c, const TensorView c_view, const Schedule schedule,
+                         global uchar* all_maps, global uint* error) {
+  local uchar storage[LOCAL_BYTES] __attribute__((aligned(16)));
+  Ring ring = {.base = (local_address(storage) + 1023) & ~1023u, .patience = PATIENCE_NANOSECONDS};
+  const ulong maps = (ulong)all_maps + get_group_id(0) * MAPS * MAP_BYTES;
+  const uint warp = warp_id();
+
+  // Warps 0 to 2 each write the map of that number, and warp 3 prepares the barriers.
+  if (warp < (ALIGNED_OUTPUT ? MAPS : MAP_C)) {
+    const bool is_output = warp == MAP_C;
+    const ulong data = is_output ? (ulong)c : (ulong)(warp == MAP_A ? a_data : b_data);
+    write_map(maps + warp * MAP_BYTES, ring.base + DRAFTS_AT + warp * MAP_BYTES, data,
+              either_view(is_output, c_view, either_view(warp == MAP_A, a_view, b_view)),
+              is_output ? OUT_BYTES : IN_BYTES, FORMAT == FORMAT_TF32 && !is_output);
+  } else if (warp == MAPS && elected()) {
+#pragma unroll
+    for (int stage = 0; stage < STAGES; stage++) {
+      init_barrier(ring.base + FULL_AT + 8 * stage, 1);
+      init_barrier(ring.base + EMPTY_AT + 8 * stage, CONSUMER_WARPS);
+    }
+    fence_for_copies();
+  }
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+
+  // The producer's warpgroup exists in full only to give its registers to consumers that need them.
+  if (warp >= CONSUMER_WARPS) {
+#if CONSUMERS > 1
+    PTX(SM90A "setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(PRODUCER_REGISTERS));
+#endif
+    if (warp == CONSUMER_WARPS && elected()) {
+      const int a_rows = A_OUTER_MAJOR ? TILE_M : a_view.box[1];
+      const int b_rows = B_OUTER_MAJOR ? TILE_N : b_view.box[1];
+      produce(&ring, &schedule, maps, &a, &b, (a_rows + b_rows) * STEP_BYTES);
+    }
+  } else {
+#if CONSUMERS > 1
+    PTX(SM90A "setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(CONSUMER_REGISTERS));
+#endif
+    const Writer writer = {.data = c,
+                           .view = &c_view,
+                           .map = maps + MAP_C * MAP_BYTES,
+                           .buffers = ring.base + CHUNKS_AT + warp * CHUNK_BUFFERS * CHUNK_BYTES};
+    consume(&ring, &schedule, writer, warp);
+  }
+  if (ring.patience == 0) *error = 1;
+}

@@ -1,0 +1,121 @@
+// Runs the matrix units' routines. Skipped unless ROOFTUNE_TEST_DEVICE selects a GPU that has them.
+#include <gtest/gtest.h>
+
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "kernels/core/random.h"
+#include "tests/support/kernel_harness.h"
+
+namespace rooftune {
+namespace {
+
+struct Arithmetic {
+  const char* name;
+  const char* dtype;
+  const char* options;
+};
+
+constexpr Arithmetic kArithmetics[] = {
+    {"bf16", "bf16", ""},
+    {"f16", "f16", ""},
+    {"bf16_to_f32", "bf16", "out=f32"},
+    {"tf32", "f32", "precision=tf32"},
+    {"split", "f32", "precision=split"},
+    {"f64", "f64", ""},
+};
+
+class UnitsOnDevice : public ::testing::TestWithParam<std::tuple<std::string, Arithmetic>> {
+ protected:
+  void SetUp() override {
+    if (routine_.Infer(*ProblemWith("512x512 512x512"), TestDevice()).empty()) {
+      GTEST_SKIP() << TestDevice().identity().model() << " has no matrix units for this";
+    }
+  }
+
+  static ProblemPtr ProblemWith(const std::string& operands) {
+    const Arithmetic& arithmetic = std::get<1>(GetParam());
+    return ProblemOf(
+        absl::StrFormat("matmul %s %s %s", arithmetic.dtype, operands, arithmetic.options));
+  }
+
+  // The guess for a large product, so that one test's problems share a few programs.
+  v1::Blueprint Typical(Settings changes = {}) const {
+    changes.merge(routine_.Infer(*ProblemWith("4096x4096 4096x4096"), TestDevice()).at(0).settings);
+    return MakeBlueprint(routine_.name(), changes);
+  }
+
+  void ExpectComputes(const std::vector<std::string>& all_operands, const Settings& changes = {}) {
+    for (const std::string& operands : all_operands) {
+      EXPECT_TRUE(Computes(ProblemWith(operands), Typical(changes)));
+    }
+  }
+
+  const Routine& routine_ = *Catalog::Standard().Find(std::get<0>(GetParam()));
+};
+
+TEST_P(UnitsOnDevice, FourLayouts) {
+  ExpectComputes(
+      {"264x328 328x520", "264x328 520x328.T", "328x264.T 328x520", "328x264.T 520x328.T"});
+}
+
+TEST_P(UnitsOnDevice, ShapeFamilies) {
+  ExpectComputes({"255x255 255x255", "256x256 256x256", "257x257 257x257", "1x1 1x1", "300x1 1x300",
+                  "8x20000 20000x8", "520 520x1032", "1032x520 520", "520 520", "4104x72 72x2312"});
+}
+
+TEST_P(UnitsOnDevice, SlicesOfNanAndOtherViews) {
+  ExpectComputes({"301x99@128,1+8 99x203@256,1+16", "301x99@1,304+8 99x203@1,104",
+                  "136x72@72,1+1 72x136@408,3", "136x72@-72,1+9720 72x136@136,-1+135",
+                  "136x72@0,1 72x136@0,1", "136x72@1,0 72x136@0,0"});
+}
+
+TEST_P(UnitsOnDevice, BatchesAndBroadcasts) {
+  ExpectComputes({"5x136x72 5x72x264", "136x72 5x72x264", "5x136x72 72x264", "3x1x40x72 1x4x72x24",
+                  "3x1x41x73 1x4x73x25", "70000x2x2 70000x2x2",
+                  "4x40x64@64,256,1 4x64x40@-2560,40,1+7680"});
+}
+
+TEST_P(UnitsOnDevice, SplitDepth) {
+  ExpectComputes({"72x9000 9000x136", "3x33x4099 3x4099x35", "8x8 8x8"}, {{"split_k", 1}});
+}
+
+TEST_P(UnitsOnDevice, TallTilesWithF32Results) {
+  Settings tall = {{"tile_m", 256}, {"tile_n", 64}, {"split_k", 1}};
+  if (routine_.name() == "matmul_mma") tall = {{"warps_m", 4}, {"warps_n", 1}, {"split_k", 1}};
+  ExpectComputes({"528x160 288x160.T"}, tall);
+}
+
+TEST_P(UnitsOnDevice, WideAddressing) {
+  EXPECT_TRUE(Computes(ProblemWith("3x263x147 3x147x281"), Typical(), /*force_wide=*/true));
+}
+
+TEST_P(UnitsOnDevice, RandomBlueprintsVerify) {
+  uint64_t seed = RandomBits(std::hash<std::string>()(std::get<1>(GetParam()).name), 0);
+  for (const char* operands :
+       {"1024x1024 1024x1024", "1024x1024.T 1024x1024.T", "4x1000x1001 4x1001x1003"}) {
+    const ProblemPtr problem = ProblemWith(operands);
+    for (int verified = 0; verified < 3;) {
+      Settings settings;
+      for (const auto& [name, values] : routine_.parameters()) {
+        settings[name] = values[RandomBits(seed++, 0) % values.size()];
+      }
+      const v1::Blueprint blueprint = MakeBlueprint(routine_.name(), settings);
+      if (!routine_.Prepare(*problem, TestDevice(), blueprint).ok()) continue;
+      EXPECT_TRUE(Verifies(problem, blueprint));
+      verified++;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, UnitsOnDevice,
+                         ::testing::Combine(::testing::Values("matmul_wgmma", "matmul_mma"),
+                                            ::testing::ValuesIn(kArithmetics)),
+                         [](const auto& test) {
+                           return std::get<0>(test.param) + "_" + std::get<1>(test.param).name;
+                         });
+
+}  // namespace
+}  // namespace rooftune

@@ -1,0 +1,145 @@
+// The plans of the matrix units' routines, for devices that need not be present.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "kernels/core/failure.h"
+#include "tests/support/kernel_harness.h"
+
+namespace rooftune {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+// The routine's first guess, with `changes`.
+v1::Blueprint Guessed(const std::string& routine, const Problem& problem,
+                      const v1::DeviceInfo& device, Settings changes = {}) {
+  changes.merge(Catalog::Standard().Find(routine)->Infer(problem, device).at(0).settings);
+  return MakeBlueprint(routine, changes);
+}
+
+std::vector<std::string> Kernels(const std::string& routine, const std::string& text,
+                                 int split_k = 0) {
+  const ProblemPtr problem = ProblemOf(text);
+  const auto plan = Catalog::Standard().Prepare(
+      *problem, H100Info(), Guessed(routine, *problem, H100Info(), {{"split_k", split_k}}));
+  std::vector<std::string> kernels;
+  for (const v1::Launch& launch : plan.value().launches()) {
+    kernels.push_back(launch.kernel());
+  }
+  return kernels;
+}
+
+TEST(UnitPlans, LargeProductsGoToTheBestUnitsThatTheDeviceHas) {
+  for (const char* text :
+       {"matmul bf16 4096x4096 4096x4096", "matmul f16 3001x3003.T 3001x2999 out=f32",
+        "matmul bf16 64x2048x128 64x2048x128.T", "matmul f32 4096x4096 4096x4096 precision=tf32",
+        "matmul f32 4096x4096 4096x4096 precision=split"}) {
+    EXPECT_EQ(InferredBlueprint(*ProblemOf(text), H100Info()).routine(), "matmul_wgmma") << text;
+    EXPECT_EQ(InferredBlueprint(*ProblemOf(text), A100Info()).routine(), "matmul_mma") << text;
+  }
+  const ProblemPtr doubles = ProblemOf("matmul f64 4096x4096 4096x4096");
+  EXPECT_EQ(InferredBlueprint(*doubles, H100Info()).routine(), "matmul_mma");
+}
+
+TEST(UnitPlans, OtherDevicesAndArithmeticAreRefused) {
+  const ProblemPtr halves = ProblemOf("matmul bf16 512x512 512x512");
+  v1::DeviceInfo turing = A100Info();
+  turing.set_compute_capability(75);
+  for (const std::string routine : {"matmul_wgmma", "matmul_mma"}) {
+    const v1::Blueprint blueprint = Guessed(routine, *halves, H100Info());
+    const auto expect_refused = [&](const ProblemPtr& problem, const v1::DeviceInfo& device) {
+      EXPECT_THAT(Catalog::Standard().Find(routine)->Infer(*problem, device), IsEmpty());
+      EXPECT_EQ(FailureKindOf(Catalog::Standard().Prepare(*problem, device, blueprint).status()),
+                v1::FAILURE_KIND_UNAVAILABLE);
+    };
+    expect_refused(halves, routine == "matmul_mma" ? turing : A100Info());
+    expect_refused(ProblemOf("matmul f32 512x512 512x512"), H100Info());
+    expect_refused(ProblemOf("matmul i32 512x512 512x512"), H100Info());
+    expect_refused(ProblemOf("matmul bf16 512x0 0x512"), H100Info());
+  }
+}
+
+TEST(UnitPlans, PortableGuessesFollowInCaseTheDriverRefuses) {
+  const auto guesses =
+      Catalog::Standard().Infer(*ProblemOf("matmul bf16 4096x4096 4096x4096"), H100Info());
+  EXPECT_NE(std::ranges::find(guesses, "matmul_mma", &v1::Blueprint::routine), guesses.end());
+  EXPECT_NE(std::ranges::find(guesses, "matmul_tiled", &v1::Blueprint::routine), guesses.end());
+}
+
+TEST(UnitPlans, ATileOverTheRegistersIsRefused) {
+  const ProblemPtr problem = ProblemOf("matmul bf16 4096x4096 4096x4096");
+  const auto plan = Catalog::Standard().Prepare(
+      *problem, H100Info(),
+      Guessed("matmul_wgmma", *problem, H100Info(), {{"tile_m", 256}, {"tile_n", 256}}));
+  EXPECT_EQ(FailureKindOf(plan.status()), v1::FAILURE_KIND_UNAVAILABLE);
+  EXPECT_THAT(std::string(plan.status().message()), HasSubstr("registers"));
+}
+
+TEST(UnitPlans, OnlyOperandsThatTheLoadsCannotTakeArePacked) {
+  const std::string pack = "matmul_pack";
+  const std::string wgmma = "matmul_wgmma";
+  EXPECT_THAT(Kernels(wgmma, "matmul bf16 512x512.T 512x512"), ElementsAre(wgmma));
+  EXPECT_THAT(Kernels(wgmma, "matmul bf16 501x509@512,1 509x503@1,512+8"), ElementsAre(wgmma));
+  EXPECT_THAT(Kernels(wgmma, "matmul bf16 512x512 512x516"), ElementsAre(pack, wgmma));
+  EXPECT_THAT(Kernels(wgmma, "matmul bf16 512x512@512,1+1 512x512@1024,2"),
+              ElementsAre(pack, pack, wgmma));
+
+  // Only mma can transpose 32-bit elements.
+  const std::string tf32 = "matmul f32 512x512 512x512 precision=tf32";
+  EXPECT_THAT(Kernels(wgmma, tf32), ElementsAre(pack, wgmma));
+  EXPECT_THAT(Kernels("matmul_mma", tf32), ElementsAre("matmul_mma"));
+}
+
+TEST(UnitPlans, SplitPrecisionRecomputesAfterThePartialResultsAreSummed) {
+  EXPECT_THAT(Kernels("matmul_wgmma", "matmul f32 128x8192 8192x128 precision=split", 1),
+              ElementsAre("matmul_pack", "matmul_pack", "matmul_wgmma", "matmul_sum_partials",
+                          "matmul_naive"));
+}
+
+TEST(UnitPlans, ADeepProductIsSplitOverTheDevice) {
+  const ProblemPtr problem = ProblemOf("matmul bf16 128x400000 128x400000.T");
+  for (const v1::DeviceInfo& device : {H100Info(), A100Info()}) {
+    const auto plan = Catalog::Standard().PrepareInferred(*problem, device);
+    EXPECT_GT(plan.value().launches(0).groups(), device.identity().compute_units() * 3 / 4);
+  }
+}
+
+TEST(UnitPlans, MiniaturesReachEveryGuess) {
+  for (const char* text : {
+           "matmul bf16 4096x4096 4096x4096",
+           "matmul bf16 3000x3003 3003x3001",
+           "matmul bf16 4096x9124.T 4096x5124",
+           "matmul bf16 1x8192 28672x8192.T",
+           "matmul bf16 8192 8192x4096",
+           "matmul bf16 4096x8192 8192",
+           "matmul bf16 4096x1 1x4096",
+           "matmul f16 16x500000 500000x1024 out=f32",
+           "matmul f16 8457x2048 35x2048.T",
+           "matmul f16 64x2048x128 64x2048x128.T",
+           "matmul f16 8x1x512x64 1x12x64x512",
+           "matmul f16 8x512x1024 1024x1024",
+           "matmul f16 4096x104@128,1+8 104x208@256,1",
+           "matmul bf16 65536x32768 32768x4096",
+           "matmul f32 2048x2048.T 2048x2048 precision=tf32",
+           "matmul f32 2047x2049 2049x2051 precision=split",
+           "matmul f64 2048x2049 2049x2048",
+       }) {
+    const ProblemPtr problem = ProblemOf(text);
+    for (const v1::DeviceInfo& device : {H100Info(), A100Info()}) {
+      for (const char* routine : {"matmul_wgmma", "matmul_mma"}) {
+        for (const Guess& guess : Catalog::Standard().Find(routine)->Infer(*problem, device)) {
+          EXPECT_TRUE(MiniaturesReach(*problem, MakeBlueprint(routine, guess.settings), device));
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace rooftune
