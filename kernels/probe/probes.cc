@@ -1,11 +1,13 @@
 #include "kernels/probe/probes.h"
 
 #include <algorithm>
+#include <map>
 #include <string>
 #include <utility>
 
 #include "kernels/core/plan_builder.h"
 #include "kernels/probe/probes.cl.h"
+#include "kernels/probe/units.cl.h"
 
 namespace rooftune {
 namespace {
@@ -24,11 +26,12 @@ struct Spread {
 };
 
 // A plan, and the operations that it does.
-std::pair<v1::LaunchPlan, double> ArithmeticPlan(const v1::DeviceInfo& device, DType dtype) {
+std::pair<v1::LaunchPlan, double> ArithmeticPlan(const v1::DeviceInfo& device, DType dtype,
+                                                 int64_t gpu_steps) {
   const Spread spread(device);
   const int width = spread.cpu ? std::clamp(device.simd_bytes() / SizeOf(dtype), 1, 16) : 1;
   const int64_t groups = int64_t{device.identity().compute_units()} * 16;
-  const int64_t steps = spread.cpu ? 16384 : 1024;
+  const int64_t steps = spread.cpu ? 16384 : gpu_steps;
   const int64_t lanes = groups * spread.group_size * width;
 
   PlanBuilder plan(device);
@@ -47,13 +50,69 @@ std::pair<v1::LaunchPlan, double> ArithmeticPlan(const v1::DeviceInfo& device, D
 
 // `peaks` are the kinds of arithmetic that portable routines do in `dtype`.
 Probe ArithmeticProbe(const v1::DeviceInfo& device, DType dtype, std::vector<std::string> peaks) {
-  auto [plan, operations] = ArithmeticPlan(device, dtype);
+  // Long enough that the launch does not count.
+  auto [plan, operations] = ArithmeticPlan(device, dtype, /*gpu_steps=*/8192);
   return {std::move(plan), [operations = operations, peaks = std::move(peaks)](
                                double seconds, v1::Roofline& roofline) {
             for (const std::string& peak : peaks) {
               (*roofline.mutable_peaks())[peak] = operations / seconds;
             }
           }};
+}
+
+// An operand format of NVIDIA's matrix units, as kernels/matmul/units.cl knows it.
+struct UnitArithmetic {
+  std::string format;
+  int depth;  // Of one instruction.
+  // Each kind of arithmetic that is done in this format, with its products for one of the
+  // problem's.
+  std::map<std::string, int> peaks;
+};
+
+Probe UnitProbe(const v1::DeviceInfo& device, const UnitArithmetic& arithmetic, bool wgmma) {
+  constexpr int kGroupSize = 256;
+  constexpr int kStepProducts = 4;
+  constexpr int kWgmmaColumns = 256;
+  const int64_t groups = int64_t{device.identity().compute_units()} * (wgmma ? 1 : 2);
+  const int64_t steps = wgmma ? 1024 : 8192;
+  const int item_sums = wgmma ? kWgmmaColumns / 2 : 4;
+  const double operations = 2.0 * arithmetic.depth * item_sums * kStepProducts *
+                            static_cast<double>(steps * groups * kGroupSize);
+
+  Defines defines({{"wgmma", wgmma},
+                   {"group_size", kGroupSize},
+                   {"step_products", kStepProducts},
+                   {"tile_n", kWgmmaColumns},
+                   {"a_outer_major", 0},
+                   {"b_outer_major", 0}});
+  PlanBuilder plan(device);
+  plan.Launch({
+      .program = plan.AddProgram(kProbeUnitsCl, defines.Set("FORMAT", arithmetic.format),
+                                 wgmma ? "sm_90a" : ""),
+      .name = "probe_units",
+      .groups = groups,
+      .group_size = kGroupSize,
+      .args = {plan.AddScratch(kF32, groups * kGroupSize), steps},
+  });
+  return {*plan.Build(/*wide=*/false),
+          [operations, peaks = arithmetic.peaks](double seconds, v1::Roofline& roofline) {
+            for (const auto& [peak, products] : peaks) {
+              (*roofline.mutable_peaks())[peak] = operations / products / seconds;
+            }
+          }};
+}
+
+// Hopper gets both instructions, since a driver may refuse the faster one.
+void AddUnitProbes(const v1::DeviceInfo& device, std::vector<Probe>& probes) {
+  for (const UnitArithmetic& arithmetic :
+       {UnitArithmetic{"FORMAT_BF16", 16, {{"f16", 1}, {"bf16", 1}, {"split", 6}}},
+        UnitArithmetic{"FORMAT_TF32", 8, {{"tf32", 1}}}}) {
+    probes.push_back(UnitProbe(device, arithmetic, /*wgmma=*/false));
+    if (device.compute_capability() == 90) {
+      probes.push_back(UnitProbe(device, arithmetic, /*wgmma=*/true));
+    }
+  }
+  probes.push_back(UnitProbe(device, {"FORMAT_F64", 4, {{"f64", 1}}}, /*wgmma=*/false));
 }
 
 int AddMemoryProgram(PlanBuilder& plan, int streams) {
@@ -104,6 +163,7 @@ std::vector<Probe> RooflineProbes(const v1::DeviceInfo& device) {
   probes.push_back(ArithmeticProbe(device, kF32, {"f32", "f16", "bf16", "tf32", "split"}));
   if (device.has_f64()) probes.push_back(ArithmeticProbe(device, kF64, {"f64"}));
   probes.push_back(ArithmeticProbe(device, kU32, {"i32"}));
+  if (device.compute_capability() >= 80) AddUnitProbes(device, probes);
 
   const bool cpu = Spread(device).cpu;
   const std::vector<int> stream_counts = cpu ? std::vector{4} : std::vector{1, 4};
@@ -121,7 +181,7 @@ std::vector<Probe> RooflineProbes(const v1::DeviceInfo& device) {
 }
 
 v1::LaunchPlan CalibrationPlan(const v1::DeviceInfo& device) {
-  return ArithmeticPlan(device, kF32).first;
+  return ArithmeticPlan(device, kF32, /*gpu_steps=*/1024).first;
 }
 
 }  // namespace rooftune

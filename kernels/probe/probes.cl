@@ -7,20 +7,20 @@ typedef VALUE(ARITHMETIC) scalar_t;
 typedef VECTOR(VALUE(ARITHMETIC), WIDTH) vector_t;
 
 // CHAINS independent multiply-adds, to fill the pipelines. `seed` keeps the compiler from folding.
+// The addend is a literal, as three registers for each instruction meet in a GPU's register banks.
 GROUP_SIZE_IS(GROUP_SIZE)
 kernel void probe_arithmetic(global vector_t* sink, index_t steps, index_t seed) {
   const vector_t factor = (vector_t)((scalar_t)seed);
-  const vector_t addend = (vector_t)((scalar_t)(get_global_id(0) & 3));
   vector_t chains[CHAINS];
 #pragma unroll
   for (int i = 0; i < CHAINS; i++) {
-    chains[i] = (vector_t)((scalar_t)(seed + i));
+    chains[i] = (vector_t)((scalar_t)((int)get_global_id(0) + i));
   }
-#pragma unroll 8
+#pragma unroll 32
   for (index_t step = 0; step < steps; step++) {
 #pragma unroll
     for (int i = 0; i < CHAINS; i++) {
-      chains[i] = chains[i] * factor + addend;
+      chains[i] = chains[i] * factor + (vector_t)1;
     }
   }
   vector_t sum = chains[0];
