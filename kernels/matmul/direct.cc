@@ -23,7 +23,7 @@ double DirectCycles(const MatmulShape& shape, int item_m, int item_n, bool on_cp
       static_cast<double>(CeilDiv(CountDirectItems(shape, item_m, item_n), machine.units));
   if (on_cpu) return items * (kStart + (depth + 2) * (item_m * item_n + item_m + item_n) / 2);
   const double loads = kStart / 4 + depth * (item_m + item_n) + item_m * item_n;
-  return std::max(items * loads / 10, depth * 150);
+  return std::max(items * loads / 18, depth * 150);
 }
 
 class DirectMatmul final : public RoutineFor<MatmulProblem> {
@@ -44,13 +44,11 @@ class DirectMatmul final : public RoutineFor<MatmulProblem> {
     }
     const MachineModel machine(problem, device);
     const int group_size = device.max_group_size() >= 128 ? 128 : 1;
-    const auto guess = [&](int most_m, int most_n) {
-      const auto item_m = static_cast<int>(Anchor(shape.m(), most_m));
-      const auto item_n = static_cast<int>(Anchor(shape.n(), most_n));
-      return Guess{{{"item_m", item_m}, {"item_n", item_n}, {"group_size", group_size}},
-                   machine.Efficiency(DirectCycles(shape, item_m, item_n, IsCpu(device), machine))};
-    };
-    return {guess(4, 4), guess(4, 1)};
+    // On a GPU, neighbours that each take one column read and write whole cache lines.
+    const auto item_m = static_cast<int>(Anchor(shape.m(), 4));
+    const auto item_n = static_cast<int>(Anchor(shape.n(), IsCpu(device) ? 4 : 1));
+    return {{{{"item_m", item_m}, {"item_n", item_n}, {"group_size", group_size}},
+             machine.Efficiency(DirectCycles(shape, item_m, item_n, IsCpu(device), machine))}};
   }
 
   absl::Status PlanFor(const MatmulProblem& problem, const Settings& settings,

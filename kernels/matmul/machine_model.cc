@@ -33,7 +33,7 @@ MachineModel::MachineModel(const MatmulProblem& problem, const v1::DeviceInfo& d
     launch_cycles = 30000;
   } else {
     products_per_cycle = 512.0 / sum_bytes;
-    bytes_per_cycle = 15;
+    bytes_per_cycle = 17;
     launch_cycles = 8000;
   }
   const Cost cost = problem.cost();

@@ -61,7 +61,7 @@ double TaskCycles(const TaskSize& task, const OrientedProduct& product, const Bl
   const double from_memory = machine.sum_bytes / machine.bytes_per_cycle;
   const double pack =
       depth * (columns * from_memory * (product.columns().outer_major() ? 1.2 : 1.5) +
-               rows * from_memory * (product.rows().depth_major() ? 0.3 : 1));
+               rows * from_memory * (product.rows().depth_major() ? 0.3 : 1.8));
   const double update = blocks * rows * columns * (product.transposed() ? 2 : 0.25);
   return 200 + multiply + pack + update;
 }

@@ -22,10 +22,21 @@ INLINE void store_partial_quad(global acc_t* to, acc4_t sums, index_t count, boo
   if (count > 3) to[3] = sums.w;
 }
 
-// The same, rounded to the output dtype.
+// A CPU rounds a vector to f16 in one instruction, but a scalar in software.
+#define IS_F16_f16 1
+INLINE out4_t to_output_quad(acc4_t sums) {
+#if JOIN(IS_F16_, OUT) && !COMPUTE_CAPABILITY
+  out4_t bits;
+  vstore_half4_rte(sums, 0, (half*)&bits);
+  return bits;
+#else
+  return (out4_t)(to_output(sums.x), to_output(sums.y), to_output(sums.z), to_output(sums.w));
+#endif
+}
+
+// As store_partial_quad, but rounded to the output dtype.
 INLINE void store_output_quad(global out_t* to, acc4_t sums, index_t count, bool whole) {
-  const out4_t values =
-      (out4_t)(to_output(sums.x), to_output(sums.y), to_output(sums.z), to_output(sums.w));
+  const out4_t values = to_output_quad(sums);
   if (whole) {
     *(global out4_t*)to = values;
     return;

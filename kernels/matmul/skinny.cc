@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/core/routine.h"
 #include "kernels/matmul/machine_model.h"
@@ -16,14 +17,25 @@ namespace {
 
 // The sizes that skinny.cl derives from its settings.
 struct SkinnyGroup {
-  explicit SkinnyGroup(const Settings& settings)
-      : rows(settings.at("rows")),
-        columns(settings.at("columns")),
-        depth(settings.at("depth")),
-        column_threads(settings.at("column_threads")),
-        size(settings.at("group_size")),
-        share_narrow(settings.at("share_narrow") == 1),
-        groups_per_unit(settings.at("groups_per_unit")) {}
+  static SkinnyGroup Of(const Settings& settings) {
+    return {.rows = settings.at("rows"),
+            .columns = settings.at("columns"),
+            .depth = settings.at("depth"),
+            .column_threads = settings.at("column_threads"),
+            .size = settings.at("group_size"),
+            .share_narrow = settings.at("share_narrow") == 1,
+            .groups_per_unit = settings.at("groups_per_unit")};
+  }
+
+  Settings ToSettings() const {
+    return {{"rows", rows},
+            {"columns", columns},
+            {"depth", depth},
+            {"column_threads", column_threads},
+            {"group_size", size},
+            {"share_narrow", share_narrow ? 1 : 0},
+            {"groups_per_unit", groups_per_unit}};
+  }
 
   int depth_threads() const { return size / column_threads; }
   int tile_columns() const { return column_threads * columns; }
@@ -50,65 +62,70 @@ struct SkinnyGroup {
     return task;
   }
 
-  int rows;
-  int columns;
-  int depth;
-  int column_threads;
-  int size;
-  bool share_narrow;
-  int groups_per_unit;  // How many to aim for by splitting k. With 0, it stays whole.
+  int rows = 1;
+  int columns = 1;
+  int depth = 1;
+  int column_threads = 1;
+  int size = 1;
+  bool share_narrow = false;
+  int groups_per_unit = 0;  // How many to aim for by splitting k. With 0, it stays whole.
 };
 
-// A unit's groups take as long as the slowest of issuing their instructions, waiting for each
-// step's reads, and moving the bytes.
+// A unit's groups take a little longer than the slowest of issuing their instructions, waiting for
+// each step's reads, and moving the bytes. The constants are fitted to times on an H200.
 double SkinnyCycles(const SkinnyGroup& group, const OrientedProduct& product,
                     const MachineModel& machine) {
-  constexpr double kMemoryLatency = 900;
-  constexpr double kStartAndEnd = 2000;
   const MatmulProblem& problem = product.problem();
   const TaskSize task = group.Task(product, machine.units);
   const int64_t parts = product.CountParts(task);
   const int64_t per_unit = CeilDiv(product.CountTiles(task) * parts, machine.units);
-  const auto steps = static_cast<double>(task.depth / group.step_depth());
+  const auto elements = static_cast<double>(per_unit * task.columns * task.depth);
 
-  const double narrow_cost = group.share_narrow ? 16.0 / group.column_threads : 2;
-  const double step_issue = group.size * group.depth *
-                            (group.columns * (1.3 * group.rows + 4) + narrow_cost * group.rows) /
-                            machine.products_per_cycle;
-  const double issue = static_cast<double>(per_unit) * steps * step_issue;
+  const double sharing = group.share_narrow ? 6.0 / group.tile_columns() : 0;
+  const double issue = elements * ((1.6 + sharing) * group.rows + 6) / machine.products_per_cycle;
+
   const int64_t waves = CeilDiv(per_unit, group.Needs(problem).ResidentGroups());
-  const double waiting = static_cast<double>(waves) * (kStartAndEnd + steps * kMemoryLatency);
+  const int64_t steps = task.depth / group.step_depth();
+  const int64_t adding_up = 7 * CeilDiv(group.rows, 4) * group.depth_threads();
+  const int64_t step_latency = group.share_narrow ? 1400 : 2000;
+  const auto waiting = static_cast<double>(waves * (4800 + steps * step_latency + adding_up));
+
+  // One unit can take more than its share of the bandwidth, and short runs of bytes waste some.
+  const int element_bytes = SizeOf(problem.dtype());
+  const int run_bytes = product.columns().depth_major() ? 16 * group.depth_threads()
+                                                        : element_bytes * group.tile_columns();
+  const double unit_cycles = elements * element_bytes / (1.7 * machine.bytes_per_cycle);
+  const double moving = std::max(0.9 * machine.memory_cycles, unit_cycles) * (1 + 30.0 / run_bytes);
+
   const double split = machine.SplitCycles(parts * problem.outputs()[0].elements());
-  return std::max({issue, waiting, machine.memory_cycles}) + 0.1 * (issue + waiting) +
+  return std::cbrt(std::pow(issue, 3) + std::pow(waiting, 3) + std::pow(moving, 3)) +
          (group.groups_per_unit > 0 ? split : 0);
 }
 
-// Settings whose work-items keep 64 to 128 bytes in flight, in whole packets, for every way to
-// arrange a group.
-std::vector<Settings> SkinnyCandidates(const OrientedProduct& product, int groups_per_unit) {
-  const auto rows = static_cast<int>(Anchor(product.rows().outer, 16));
+// Groups whose work-items keep up to 128 bytes in flight, in whole packets, in every arrangement.
+std::vector<SkinnyGroup> SkinnyCandidates(const OrientedProduct& product, int groups_per_unit) {
   const int packet = 16 / SizeOf(product.problem().dtype());
   const bool dots = product.columns().depth_major();
-  const int most_columns = dots ? 4 : std::min(packet, 64 / rows);
+  SkinnyGroup group = {.rows = static_cast<int>(Anchor(product.rows().outer, 16)),
+                       .groups_per_unit = groups_per_unit};
+  group.depth = dots ? std::max(group.rows <= 2 ? 2 * packet : packet, 4) : 8;
+  group.share_narrow = group.rows > 2;
+  const int most_columns = dots ? 4 : std::min(packet, 64 / group.rows);
   const auto columns = static_cast<int>(Anchor(product.columns().outer, most_columns));
-  const int depth = dots ? std::max(rows <= 2 ? 2 * packet : packet, 4) : 8;
-  std::vector<Settings> candidates;
-  for (const int group_size : {128, 256, 512}) {
-    for (int column_threads = group_size / 128; column_threads <= 64; column_threads *= 2) {
-      candidates.push_back({{"rows", rows},
-                            {"columns", columns},
-                            {"depth", depth},
-                            {"column_threads", column_threads},
-                            {"group_size", group_size},
-                            {"share_narrow", rows > 2 ? 1 : 0},
-                            {"groups_per_unit", groups_per_unit}});
+
+  std::vector<SkinnyGroup> candidates;
+  for (group.columns = columns; 2 * group.columns >= columns; group.columns /= 2) {
+    for (group.size = 128; group.size <= 512; group.size *= 2) {
+      for (group.column_threads = 1; group.column_threads <= 32; group.column_threads *= 2) {
+        candidates.push_back(group);
+      }
     }
   }
   return candidates;
 }
 
 Defines SkinnyDefines(const OrientedProduct& product, Settings settings) {
-  const SkinnyGroup group(settings);
+  const SkinnyGroup group = SkinnyGroup::Of(settings);
   const DType dtype = product.problem().dtype();
   const bool dots = product.columns().depth_major();
   const int width = PacketWidth(product.columns(), dtype, dots ? group.depth : group.columns);
@@ -137,7 +154,7 @@ class SkinnyMatmul final : public RoutineFor<MatmulProblem> {
                     {"groups_per_unit", {0, 2, 3, 4, 6, 8, 12}}}) {}
 
  private:
-  // The best candidate that keeps k whole, and the best that splits it.
+  // The best candidate that keeps k whole, and the best for two ways to split it.
   std::vector<Guess> InferFor(const MatmulProblem& problem,
                               const v1::DeviceInfo& device) const override {
     constexpr int64_t kMostRows = 48;
@@ -145,13 +162,12 @@ class SkinnyMatmul final : public RoutineFor<MatmulProblem> {
     if (IsCpu(device) || product.rows().outer > kMostRows) return {};
     const MachineModel machine(problem, device);
     std::vector<Guess> guesses;
-    for (const int groups_per_unit : {0, 4}) {
+    for (const int groups_per_unit : {0, 4, 8}) {
       Guess best;
-      for (const Settings& settings : SkinnyCandidates(product, groups_per_unit)) {
-        const SkinnyGroup group(settings);
+      for (const SkinnyGroup& group : SkinnyCandidates(product, groups_per_unit)) {
         if (!group.Needs(problem).CheckFits(device).ok()) continue;
         const double efficiency = machine.Efficiency(SkinnyCycles(group, product, machine));
-        if (efficiency > best.efficiency) best = {settings, efficiency};
+        if (efficiency > best.efficiency) best = {group.ToSettings(), efficiency};
       }
       if (best.efficiency > 0) guesses.push_back(best);
     }
@@ -161,7 +177,7 @@ class SkinnyMatmul final : public RoutineFor<MatmulProblem> {
   absl::Status PlanFor(const MatmulProblem& problem, const Settings& settings,
                        PlanBuilder& plan) const override {
     const OrientedProduct product = OrientedProduct::Narrow(problem);
-    const SkinnyGroup group(settings);
+    const SkinnyGroup group = SkinnyGroup::Of(settings);
     const GroupNeeds needs = group.Needs(problem);
     RT_RETURN_IF_ERROR(needs.CheckFits(plan.device()));
     product.Launch({.program = plan.AddProgram(kMatmulSkinnyCl, SkinnyDefines(product, settings)),

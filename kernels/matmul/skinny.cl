@@ -208,24 +208,28 @@ INLINE void accumulate(const Task* task, const Operand* narrow, const Operand* w
 
 INLINE void take_step(const Task* task, const Operand* narrow, const Operand* wide, index_t first,
                       bool ragged, acc_t sums[ROWS][COLUMNS]) {
-  WideStep step;
-  fetch_wide(task, wide, first, ragged, &step);
   const index_t stride = NARROW_DEPTH_MAJOR ? 1 : narrow->depth_stride;
+  Packet factors[ROWS][DEPTH / NARROW_WIDTH];
 #pragma unroll
-  for (int d = 0; d < DEPTH; d += NARROW_WIDTH) {
-    const index_t p = first + own_depth() + depth_after_own(d);
+  for (int row = 0; row < ROWS; row++) {
+    const index_t start = min((index_t)row, task->rows - 1) * narrow->outer_stride;
 #pragma unroll
-    for (int row = 0; row < ROWS; row++) {
-      const index_t start = min((index_t)row, task->rows - 1) * narrow->outer_stride;
+    for (int d = 0; d < DEPTH; d += NARROW_WIDTH) {
+      const index_t p = first + own_depth() + depth_after_own(d);
       Packet packet = zero_packet();
       if (!ragged || p < task->depth) {
         packet = load_packet(task->row_data + start + p * stride, NARROW_WIDTH);
       }
-#pragma unroll
-      for (int e = 0; e < NARROW_WIDTH; e++) {
-        multiply_row(packet_element(&packet, e), &step, d + e, row, sums);
-      }
+      factors[row][d / NARROW_WIDTH] = packet;
     }
+  }
+  WideStep step;
+  fetch_wide(task, wide, first, ragged, &step);
+#pragma unroll
+  for (int i = 0; i < DEPTH * ROWS; i++) {
+    const int d = i / ROWS;
+    const Packet* packet = &factors[i % ROWS][d / NARROW_WIDTH];
+    multiply_row(packet_element(packet, d % NARROW_WIDTH), &step, d, i % ROWS, sums);
   }
 }
 

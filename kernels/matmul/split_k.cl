@@ -23,12 +23,10 @@ kernel void matmul_sum_partials(global const acc_t* restrict partials, global ou
 
   acc4_t sum = 0;
   if (at < elements && aligned) {
-#pragma unroll 4
     for (index_t s = slice; s < splits; s += slices) {
       sum += *(global const acc4_t*)(partials + s * elements + at);
     }
   } else if (at < elements) {
-#pragma unroll 4
     for (index_t s = slice; s < splits; s += slices) {
       sum += load_ragged_quad(partials + s * elements + at, elements - at);
     }

@@ -39,6 +39,14 @@ bool PaysToCopyAsync(const MatmulShape& shape, const Tiling& tiling) {
   return tiling.item_m < 16 && !(shape.a.depth_major() && shape.b.depth_major());
 }
 
+// The rows of a depth-major tile are short runs of bytes, which waste some of the bandwidth.
+double ReadingCycles(const MatmulProblem& problem, const Tiling& tiling,
+                     const MachineModel& machine) {
+  const MatmulShape& shape = problem.shape();
+  if (!(shape.m() > shape.n() ? shape.a : shape.b).depth_major()) return machine.memory_cycles;
+  return machine.memory_cycles * (1 + 50.0 / (tiling.tile_k * SizeOf(problem.dtype())));
+}
+
 class TiledMatmul final : public RoutineFor<MatmulProblem> {
  public:
   TiledMatmul()
@@ -62,7 +70,8 @@ class TiledMatmul final : public RoutineFor<MatmulProblem> {
       tiling.async_copy = CanCopyAsync(problem, device) && PaysToCopyAsync(problem.shape(), tiling);
       if (!tiling.Needs(machine.sum_bytes).CheckFits(device).ok()) tiling.tile_k = 8;
       if (!tiling.Needs(machine.sum_bytes).CheckFits(device).ok()) continue;
-      const TileSchedule schedule = ScheduleTiles(problem.shape(), tiling, machine, 100);
+      const double cycles = std::max(ScheduleTiles(problem.shape(), tiling, machine, 100).cycles,
+                                     ReadingCycles(problem, tiling, machine));
       guesses.push_back({.settings = {{"item_m", tiling.item_m},
                                       {"item_n", tiling.item_n},
                                       {"threads_m", tiling.threads_m},
@@ -70,7 +79,7 @@ class TiledMatmul final : public RoutineFor<MatmulProblem> {
                                       {"tile_k", tiling.tile_k},
                                       {"async_copy", tiling.async_copy ? 1 : 0},
                                       {"split_percent", 100}},
-                         .efficiency = machine.Efficiency(schedule.cycles)});
+                         .efficiency = machine.Efficiency(cycles)});
     }
     std::ranges::stable_sort(guesses, std::greater(), &Guess::efficiency);
     guesses.resize(std::min(guesses.size(), kGuesses));
