@@ -11,6 +11,9 @@ typedef VECTOR(STORED(IN), 4) __attribute__((aligned(sizeof(in_t)))) stored_quad
 #define LINE_BYTES 64
 #define LINE_ELEMENTS (LINE_BYTES / (int)sizeof(in_t))
 
+// Keeps the next loop as it is written, where more code would only take longer to compile.
+#define PLAIN_LOOP _Pragma("clang loop unroll(disable) vectorize(disable)")
+
 // LOAD_dtype(count, type, from): `count` neighbouring elements, as accumulators.
 #define LOAD_f16(count, type, from) JOIN(vload_half, count)(0, (global const half*)(from))
 #define LOAD_bf16(count, type, from) \
@@ -32,11 +35,12 @@ INLINE acc4_t load_quad(global const in_t* from) { return LOAD_OF(IN)(4, stored_
 INLINE void widen_run(global const in_t* from, index_t stride, int count, acc_t* to) {
   int done = 0;
   if (stride == 1) {
+    PLAIN_LOOP
     for (; done + LANES <= count; done += LANES) {
       *(lanes_t*)(to + done) = load_lanes(from + done);
     }
   }
-#pragma unroll 1
+  PLAIN_LOOP
   for (; done < count; done++) {
     to[done] = to_accumulator(from[done * stride]);
   }

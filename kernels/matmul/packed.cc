@@ -17,7 +17,11 @@
 namespace rooftune {
 namespace {
 
-// The compile-time sizes of packed.cl.
+// These keep a group's arrays under 2 MiB, the least stack that a driver's threads tend to have.
+constexpr int kMostBlockDepth = 1024;
+constexpr int kMostBlockKib = 768;
+
+// The sizes of packed.cl's tiles and blocks.
 struct Blocking {
   Blocking(const Settings& settings, int lanes, int sum_bytes)
       : lanes(lanes),
@@ -113,8 +117,8 @@ class PackedMatmul final : public RoutineFor<MatmulProblem> {
       : RoutineFor("matmul_packed", {kMatmulPackedCl, SplitKSource()},
                    {{"tile_rows", {4, 6, 8, 12}},
                     {"tile_vectors", {1, 2, 3, 4}},
-                    {"block_depth", {128, 256, 384, 512, 1024, 2048}},
-                    {"block_kib", {64, 128, 192, 256, 384, 512, 1024}},
+                    {"block_depth", {128, 256, 384, 512, kMostBlockDepth}},
+                    {"block_kib", {64, 128, 192, 256, 384, 512, kMostBlockKib}},
                     {"transposed", {0, 1}},
                     {"waves", {1, 2, 4}},
                     {"split_k", {0, 1}}}) {}
@@ -176,12 +180,15 @@ class PackedMatmul final : public RoutineFor<MatmulProblem> {
         MatmulDefines(problem, {{"lanes", blocking.lanes},
                                 {"tile_rows", blocking.tile_rows},
                                 {"tile_vectors", blocking.tile_vectors},
-                                {"block_depth", blocking.depth},
-                                {"block_columns", blocking.columns},
-                                {"rows_depth_major", product.rows().depth_major() ? 1 : 0}});
+                                {"most_depth", kMostBlockDepth},
+                                {"most_panel_bytes", kMostBlockKib * 1024},
+                                {"rows_depth_major", product.rows().depth_major() ? 1 : 0},
+                                {"columns_depth_major", product.columns().depth_major() ? 1 : 0}});
     // Sums are added up in memory, which a 16-bit output is too narrow for.
     const bool second_stage = settings.at("split_k") == 1 || IsHalf(problem.output_dtype());
-    product.Launch({.program = plan.AddProgram(kMatmulPackedCl, defines), .name = "matmul_packed"},
+    product.Launch({.program = plan.AddProgram(kMatmulPackedCl, defines),
+                    .name = "matmul_packed",
+                    .args = {blocking.depth}},
                    CutIntoTasks(product, settings, blocking, machine).task, second_stage, plan);
     return absl::OkStatus();
   }

@@ -2,9 +2,9 @@
 // groups of one work-item that share nothing.
 //
 // The operand whose elements are broadcast gives the rows, and the one that is loaded as vectors
-// the columns. A group takes a range of rows, at most BLOCK_COLUMNS columns, and a range of k:
+// the columns. A group takes a range of rows, of columns and of k:
 //
-//   for each BLOCK_DEPTH along k
+//   for each block_depth along k
 //     pack the columns into panels, PANEL_COLUMNS wide             they stay in the L2 cache
 //     for each strip of TILE_ROWS rows
 //       pack it                                                    it stays in the L1 cache
@@ -13,7 +13,8 @@
 //
 // Packing into private memory keeps the copies in the cache of the core that uses them, and needs
 // no second launch. It widens 16-bit elements, and pads with zeros or with the last row, so the
-// inner loop knows nothing of dtypes, strides or edges.
+// inner loop knows nothing of dtypes, strides or edges. The arrays are sized for the largest
+// blocks, MOST_DEPTH deep and of MOST_PANEL_BYTES, so that one program serves them all.
 #include "kernels/matmul/lanes.cl"
 #include "kernels/matmul/task_grid.cl"
 
@@ -21,20 +22,22 @@
 
 // Element (row, p) of a strip is at row * STRIP_ROW_STEP + p * STRIP_DEPTH_STEP, which keeps the
 // operand's own order. Unless that is depth-major, one strip is only a part of each cache line, so
-// several are packed at once.
+// several are packed at once. The padding spreads the rows over the sets of the L1 cache.
+#define PADDED_DEPTH (MOST_DEPTH + 176)
+#define STRIP_SIZE (TILE_ROWS * PADDED_DEPTH)
 #if ROWS_DEPTH_MAJOR
 #define STRIPS 1
-#define STRIP_ROW_STEP (BLOCK_DEPTH + 16)
+#define STRIP_ROW_STEP PADDED_DEPTH
 #define STRIP_DEPTH_STEP 1
-#define STRIP_SIZE (TILE_ROWS * STRIP_ROW_STEP)
 #else
 #define STRIPS 8
 #define STRIP_ROW_STEP 1
 #define STRIP_DEPTH_STEP TILE_ROWS
-#define STRIP_SIZE (TILE_ROWS * (BLOCK_DEPTH + 16))
 #endif
 
-// The inner loop prefetches once in this many steps.
+// The inner loop prefetches once in PREFETCH_STEPS. Little is unrolled, here and elsewhere, as the
+// time to compile limits how many variants a search can try.
+#define UNROLLED_STEPS 4
 #define PREFETCH_STEPS 8
 
 // A part of an operand.
@@ -72,6 +75,7 @@ INLINE void copy_columns(const Block* block, int columns, acc_t* panels) {
   const int rows_ahead = 4;
   for (int p = 0; p < block->depth; p++) {
     global const in_t* from = block->start + p * block->depth_stride;
+    PLAIN_LOOP
     for (int column = 0; column < columns; column += LANES) {
       prefetch_line(from + column + rows_ahead * (long)block->depth_stride);
       *(lanes_t*)(panels + panel_index(column, p, block->depth)) = load_lanes(from + column);
@@ -85,6 +89,7 @@ INLINE void transpose_columns(const Block* block, int columns, int depth, acc_t*
   for (int column = 0; column < columns; column += 4) {
     global const in_t* from = block->start + column * stride;
     acc4_t* to = (acc4_t*)(panels + panel_index(column, 0, block->depth));
+    PLAIN_LOOP
     for (int p = 0; p < depth; p += 4) {
       prefetch_line(from + p + (4 + p / 4 % 4) * (long)stride);
       const acc4_t w = load_quad(from + p);
@@ -104,7 +109,7 @@ INLINE void gather_other_columns(const Block* block, int columns, int depth, acc
   const int padded = (block->outer + LANES - 1) / LANES * LANES;
   for (int column = depth < block->depth ? 0 : columns; column < padded; column++) {
     acc_t* to = panels + panel_index(column, 0, block->depth);
-#pragma unroll 1
+    PLAIN_LOOP
     for (int p = column < columns ? depth : 0; p < block->depth; p++) {
       to[p * PANEL_COLUMNS] =
           column < block->outer
@@ -117,10 +122,10 @@ INLINE void gather_other_columns(const Block* block, int columns, int depth, acc
 INLINE void pack_panels(const Block* block, acc_t* panels) {
   int columns = 0;
   int depth = block->depth;
-  if (block->outer_stride == 1) {
+  if (!COLUMNS_DEPTH_MAJOR && block->outer_stride == 1) {
     columns = block->outer / LANES * LANES;
     copy_columns(block, columns, panels);
-  } else if (block->depth_stride == 1) {
+  } else if (COLUMNS_DEPTH_MAJOR) {
     columns = block->outer / 4 * 4;
     depth = depth / 4 * 4;
     transpose_columns(block, columns, depth, panels);
@@ -138,6 +143,7 @@ INLINE void pack_strips(const Block* block, acc_t* strips) {
 #else
   for (int p = 0; p < block->depth; p++) {
     global const in_t* from = block->start + p * block->depth_stride;
+    PLAIN_LOOP
     for (int first = 0; first < block->outer; first += TILE_ROWS) {
       acc_t* to = strips + first / TILE_ROWS * STRIP_SIZE + p * TILE_ROWS;
       if (block->outer_stride == 1 && first + TILE_ROWS + 3 <= block->outer) {
@@ -176,6 +182,16 @@ INLINE void prefetch_strip(const Block* next, int p) {
 #endif
 }
 
+INLINE void prefetch_target(const Target* target) {
+#pragma unroll
+  for (int row = 0; row < TILE_ROWS; row++) {
+#pragma unroll
+    for (int column = 0; column < PANEL_COLUMNS; column += LINE_BYTES / sizeof(acc_t)) {
+      prefetch_line(target->start + row * (long)target->row_stride + column);
+    }
+  }
+}
+
 INLINE void multiply_step(const acc_t* strip, const lanes_t* panel, int vectors,
                           lanes_t sums[TILE_ROWS][TILE_VECTORS]) {
 #pragma unroll
@@ -187,54 +203,17 @@ INLINE void multiply_step(const acc_t* strip, const lanes_t* panel, int vectors,
   }
 }
 
-INLINE void add_to_target(lanes_t sums[TILE_ROWS][TILE_VECTORS], int vectors,
-                          const Target* target) {
-  if (target->column_stride == 1 && target->columns >= vectors * LANES) {
-#pragma unroll
-    for (int row = 0; row < TILE_ROWS; row++) {
-      global unaligned_lanes_t* to =
-          (global unaligned_lanes_t*)(target->start + row * target->row_stride);
-#pragma unroll
-      for (int v = 0; v < TILE_VECTORS; v++) {
-        if (row >= target->rows || v >= vectors) continue;
-        to[v] = target->first ? sums[row][v] : to[v] + sums[row][v];
-      }
-    }
-    return;
-  }
-
-  // Only this copy is indexed at run time, so the sums themselves can live in registers.
-  lanes_t copy[TILE_ROWS][TILE_VECTORS];
-#pragma unroll
-  for (int i = 0; i < TILE_ROWS * TILE_VECTORS; i++) {
-    copy[i / TILE_VECTORS][i % TILE_VECTORS] = sums[i / TILE_VECTORS][i % TILE_VECTORS];
-  }
-#pragma unroll 1
-  for (int column = 0; column < target->columns; column++) {
-    global acc_t* to = target->start + column * target->column_stride;
-#pragma unroll
-    for (int row = 0; row < TILE_ROWS; row++) {
-      if (row >= target->rows) continue;
-      const acc_t sum = ((const acc_t*)copy[row])[column];
-      to[row * target->row_stride] = target->first ? sum : to[row * target->row_stride] + sum;
-    }
-  }
-}
-
-// Multiplies a strip with the first `vectors` of a panel, a number known at compile time.
+// Multiplies a strip with the first `vectors` of a panel, a number known at compile time. Row i of
+// the product goes to tile + i * TILE_VECTORS.
 INLINE void multiply_tile(const acc_t* strip, const lanes_t* panel, int vectors, const Block* next,
-                          const Target* target) {
+                          lanes_t* tile) {
   lanes_t sums[TILE_ROWS][TILE_VECTORS] = {0};
-#pragma unroll
-  for (int row = 0; row < TILE_ROWS; row++) {
-    prefetch_line(target->start + row * (long)target->row_stride + (PANEL_COLUMNS - 1));
-  }
   int p = 0;
 #pragma unroll 1
-  for (; p + PREFETCH_STEPS <= next->depth; p += PREFETCH_STEPS) {
-    prefetch_strip(next, p);
+  for (; p + UNROLLED_STEPS <= next->depth; p += UNROLLED_STEPS) {
+    if (p % PREFETCH_STEPS == 0) prefetch_strip(next, p);
 #pragma unroll
-    for (int step = 0; step < PREFETCH_STEPS; step++) {
+    for (int step = 0; step < UNROLLED_STEPS; step++) {
       multiply_step(strip, panel, vectors, sums);
       strip += STRIP_DEPTH_STEP;
       panel += TILE_VECTORS;
@@ -246,23 +225,53 @@ INLINE void multiply_tile(const acc_t* strip, const lanes_t* panel, int vectors,
     strip += STRIP_DEPTH_STEP;
     panel += TILE_VECTORS;
   }
-  add_to_target(sums, vectors, target);
+#pragma unroll
+  for (int i = 0; i < TILE_ROWS * TILE_VECTORS; i++) {
+    if (i % TILE_VECTORS < vectors) tile[i] = sums[i / TILE_VECTORS][i % TILE_VECTORS];
+  }
+}
+
+INLINE void add_to_target(const lanes_t* tile, const Target* target) {
+  const int vectors = target->column_stride == 1 ? target->columns / LANES : 0;
+  PLAIN_LOOP
+  for (int row = 0; row < target->rows; row++) {
+    global unaligned_lanes_t* to =
+        (global unaligned_lanes_t*)(target->start + row * target->row_stride);
+    const lanes_t* sums = tile + row * TILE_VECTORS;
+#pragma unroll
+    for (int v = 0; v < TILE_VECTORS; v++) {
+      if (v < vectors) to[v] = target->first ? sums[v] : to[v] + sums[v];
+    }
+  }
+  PLAIN_LOOP
+  for (int column = vectors * LANES; column < target->columns; column++) {
+    global acc_t* to = target->start + column * target->column_stride;
+    const acc_t* sums = (const acc_t*)tile + column;
+    PLAIN_LOOP
+    for (int row = 0; row < target->rows; row++) {
+      const acc_t sum = sums[row * PANEL_COLUMNS];
+      to[row * target->row_stride] = target->first ? sum : to[row * target->row_stride] + sum;
+    }
+  }
 }
 
 // Multiplies a strip with all panels. `target` spans them all.
 INLINE void multiply_strip(const acc_t* strip, const lanes_t* panels, const Block* next,
                            Target target) {
+#pragma unroll 1
   for (int left = target.columns; left > 0; left -= PANEL_COLUMNS) {
     target.columns = min(left, PANEL_COLUMNS);
-    if (TILE_VECTORS > 1 && left <= LANES) {
-      multiply_tile(strip, panels, 1, next, &target);
-    } else if (TILE_VECTORS > 2 && left <= 2 * LANES) {
-      multiply_tile(strip, panels, 2, next, &target);
-    } else if (TILE_VECTORS > 3 && left <= 3 * LANES) {
-      multiply_tile(strip, panels, 3, next, &target);
+    prefetch_target(&target);
+    lanes_t tile[TILE_ROWS * TILE_VECTORS];
+    if (left > PANEL_COLUMNS - LANES) {
+      multiply_tile(strip, panels, TILE_VECTORS, next, tile);
     } else {
-      multiply_tile(strip, panels, TILE_VECTORS, next, &target);
+#pragma unroll 1
+      for (int v = 0; v * LANES < left; v++) {
+        multiply_tile(strip, panels + v, 1, next, tile + v);
+      }
     }
+    add_to_target(tile, &target);
     panels += next->depth * TILE_VECTORS;
     target.start += PANEL_COLUMNS * (long)target.column_stride;
   }
@@ -274,8 +283,9 @@ INLINE void multiply_rows(const Block* block, const lanes_t* panels, lanes_t* st
   pack_strips(block, (acc_t*)strips);
   Block next = *block;
   next.start += STRIPS * TILE_ROWS * (long)block->outer_stride;
+#pragma unroll 1
   for (int strip = 0; strip < STRIPS && strip * TILE_ROWS < block->outer; strip++) {
-    target.rows = block->outer - strip * TILE_ROWS;
+    target.rows = min(block->outer - strip * TILE_ROWS, TILE_ROWS);
     multiply_strip((const acc_t*)strips + strip * STRIP_SIZE, panels, &next, target);
     next.start += TILE_ROWS * (long)block->outer_stride;
     target.start += TILE_ROWS * (long)target.row_stride;
@@ -287,8 +297,8 @@ INLINE void multiply_rows(const Block* block, const lanes_t* panels, lanes_t* st
 GROUP_SIZE_IS(1)
 kernel void matmul_packed(global const in_t* rows_data, const Operand rows,
                           global const in_t* columns_data, const Operand columns,
-                          global acc_t* sums, const TaskGrid grid) {
-  lanes_t panels[BLOCK_COLUMNS / LANES * BLOCK_DEPTH] __attribute__((aligned(LINE_BYTES)));
+                          global acc_t* sums, const TaskGrid grid, index_t block_depth) {
+  lanes_t panels[MOST_PANEL_BYTES / sizeof(lanes_t)] __attribute__((aligned(LINE_BYTES)));
   lanes_t strips[STRIPS * STRIP_SIZE / LANES] __attribute__((aligned(LINE_BYTES)));
 
   const Task task = find_task(&grid, rows_data, &rows, columns_data, &columns);
@@ -296,7 +306,7 @@ kernel void matmul_packed(global const in_t* rows_data, const Operand rows,
       .row_stride = grid.row_stride, .column_stride = grid.column_stride, .columns = task.columns};
   index_t depth_at = 0;
   do {  // Once even if k is 0, to write the zeros.
-    const int depth = min(task.depth - depth_at, (index_t)BLOCK_DEPTH);
+    const int depth = min(task.depth - depth_at, block_depth);
     const Block column_block =
         block_of(task.column_data, &columns, 0, task.columns, depth_at, depth);
     pack_panels(&column_block, (acc_t*)panels);
@@ -307,6 +317,6 @@ kernel void matmul_packed(global const in_t* rows_data, const Operand rows,
       target.start = sums + (task.output + row * grid.row_stride);
       multiply_rows(&row_block, panels, strips, target);
     }
-    depth_at += BLOCK_DEPTH;
+    depth_at += block_depth;
   } while (depth_at < task.depth);
 }

@@ -37,12 +37,10 @@ void OrientedProduct::Launch(Kernel kernel, const TaskSize& size, bool second_st
                            row_stride,
                            column_stride};
   kernel.groups = CountTiles(size) * parts;
-  kernel.args = {Arg::Input(transposed_ ? 1 : 0),
-                 OperandArg(rows(), shape().batch_shape),
-                 Arg::Input(transposed_ ? 0 : 1),
-                 OperandArg(columns(), shape().batch_shape),
-                 results,
-                 Arg::Indices(grid)};
+  kernel.args.insert(kernel.args.begin(),
+                     {Arg::Input(transposed_ ? 1 : 0), OperandArg(rows(), shape().batch_shape),
+                      Arg::Input(transposed_ ? 0 : 1), OperandArg(columns(), shape().batch_shape),
+                      results, Arg::Indices(grid)});
   plan.Launch(std::move(kernel));
   if (second_stage) SumPartials(problem_, results, parts, plan);
 }

@@ -43,9 +43,10 @@ class OrientedProduct {
   // The depth, a multiple of `step`, that cuts k into at most `parts`.
   int64_t DepthOfParts(int64_t parts, int64_t step) const;
 
-  // Launches `kernel` with a group for each task. Its arguments are the buffer and `Operand` of the
-  // rows, those of the columns, the results, and the `TaskGrid`. With a `second_stage`, the results
-  // are partial ones, which are then summed. Without, the tasks must span k.
+  // Launches `kernel` with a group for each task. Before its own arguments come the buffer and
+  // `Operand` of the rows, those of the columns, the results, and the `TaskGrid`. With a
+  // `second_stage`, the results are partial ones, which are then summed. Without one, the tasks
+  // must span k.
   void Launch(Kernel kernel, const TaskSize& size, bool second_stage, PlanBuilder& plan) const;
 
  private:

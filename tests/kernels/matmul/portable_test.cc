@@ -7,6 +7,7 @@
 
 #include "kernels/matmul/problem.h"
 #include "kernels/tensor/arithmetic.h"
+#include "server/lab/verifier.h"
 #include "tests/support/kernel_harness.h"
 
 namespace rooftune {
@@ -236,6 +237,16 @@ TEST(InferredMatmul, TakesSmallVectors) {
   for (const char* text :
        {"matmul f32 70 70", "matmul f32 70 70x90", "matmul f32 90x70 70", "matmul f32 40x1 1x50"}) {
     EXPECT_TRUE(Computes(ProblemOf(text), InferredBlueprint(*ProblemOf(text))));
+  }
+}
+
+TEST(InferredMatmul, HasTilesForAvx2AndAvx512) {
+  if (TestDevice().kind() != v1::DEVICE_KIND_CPU) GTEST_SKIP() << "it is for CPUs";
+  v1::DeviceInfo other = TestDevice();
+  other.set_simd_bytes(other.simd_bytes() == 64 ? 32 : 64);
+  for (const char* text : {"matmul f32 130x300 300x170", "matmul f32 2x300 170x300.T"}) {
+    const v1::LaunchPlan plan = *Catalog::Standard().PrepareInferred(*ProblemOf(text), other);
+    EXPECT_TRUE(Succeeded(Verifier(TestLab()).VerifyVariant(ProblemOf(text), plan)));
   }
 }
 
