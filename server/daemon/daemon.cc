@@ -8,6 +8,7 @@
 
 #include <chrono>
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
@@ -101,6 +102,9 @@ absl::Status RunDaemon(const DaemonOptions& options, const Catalog& catalog) {
 }  // namespace
 
 int DaemonMain(int argc, char** argv, const Catalog& catalog) {
+  // PoCL would compile each kernel once for the cache and again at its first launch, which is in a
+  // turn that clients may wait for.
+  setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", /*replace=*/0);
   RunIfWorker({argv, argv + argc}, catalog);
   const std::variant<DaemonOptions, int> parsed = ParseFlags(argc, argv);
   const DaemonOptions* const options = std::get_if<DaemonOptions>(&parsed);

@@ -14,9 +14,8 @@ namespace {
 
 constexpr double kSampleSeconds = 2e-3;
 constexpr double kMaxRunsPerSample = 200;
-constexpr int kMaxWarmUps = 4;
-constexpr double kSettled =
-    1.03;  // Warm once a sample is less than this much faster than the last.
+constexpr size_t kMaxWarmUps = 8;
+constexpr double kStillWarming = 1.03;  // A sample this much faster than all before it.
 
 // A timing takes samples until it has `most`, or `least` and has spent `seconds` on them.
 struct Effort {
@@ -27,21 +26,23 @@ struct Effort {
   size_t most;
   double seconds;
 };
-constexpr Effort kScreening = {2, 5, 0.05};
+constexpr Effort kDropping = {1, 3, 0.05};
+constexpr Effort kScreening = {2, 6, 0.06};
 constexpr Effort kRacing = {3, 15, 0.25};
 
-double Median(std::vector<double> values) {
+double Quantile(std::vector<double> values, size_t divisor) {
   std::ranges::sort(values);
-  return values[(values.size() - 1) / 2];
+  return values[(values.size() - 1) / divisor];
 }
 
+// Noise only ever adds time, so the lower quartile is steadier than the median.
 v1::Measurement Summarize(std::vector<double> samples) {
   v1::Measurement measurement;
-  measurement.set_seconds(Median(samples));
+  measurement.set_seconds(Quantile(samples, 4));
   for (double& sample : samples) {
     sample = std::abs(sample / measurement.seconds() - 1);
   }
-  measurement.set_spread(Median(std::move(samples)));
+  measurement.set_spread(Quantile(std::move(samples), 2));
   return measurement;
 }
 
@@ -79,25 +80,16 @@ class Timer::Runner {
     return absl::OkStatus();
   }
 
-  // Leaves one sample: the first that is trusted, or one that is far over the cutoff.
-  absl::Status WarmUp(double cutoff_seconds) {
-    for (int taken = 1; taken <= kMaxWarmUps; taken++) {
-      RT_RETURN_IF_ERROR(Sample());
-      const double last = samples_.back();
-      const bool hopeless = cutoff_seconds > 0 && last > 2 * cutoff_seconds + kSampleSeconds;
-      if (hopeless || (taken > 1 && samples_[taken - 2] < last * kSettled)) break;
-    }
-    samples_ = {samples_.back()};
-    return absl::OkStatus();
-  }
-
   absl::Status Screen(double cutoff_seconds) {
-    RT_RETURN_IF_ERROR(WarmUp(cutoff_seconds));
-    while (!kScreening.Enough(samples_.size(), spent_) &&
-           (cutoff_seconds == 0 || std::ranges::min(samples_) <= cutoff_seconds)) {
+    for (double best = INFINITY;; best = std::min(best, samples_.back())) {
       RT_RETURN_IF_ERROR(Sample());
+      const bool too_slow = cutoff_seconds > 0 && std::min(best, samples_.back()) > cutoff_seconds;
+      const bool warming = samples_.back() * kStillWarming < best && samples_.size() < kMaxWarmUps;
+      if (too_slow ? kDropping.Enough(samples_.size(), spent_)
+                   : kScreening.Enough(samples_.size(), spent_) && !warming) {
+        return absl::OkStatus();
+      }
     }
-    return absl::OkStatus();
   }
 
   void Forget() { samples_.clear(); }

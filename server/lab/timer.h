@@ -20,7 +20,7 @@ class Timer {
  public:
   explicit Timer(Lab& lab) : lab_(lab) {}
 
-  // Warms up until the times settle, then samples. One that is slower than `cutoff_seconds` (if
+  // Samples at least until the times settle. One that is slower than `cutoff_seconds` (if
   // that is not 0) is dropped as soon as that is clear. `bound_seconds` is the problem's bound.
   absl::StatusOr<v1::Measurement> Time(const Problem& problem, const v1::LaunchPlan& plan,
                                        double cutoff_seconds = 0, double bound_seconds = 0);

@@ -115,15 +115,11 @@ class TuningRun {
     return absl::OkStatus();
   }
 
-  void Store(const v1::Trial& trial) const {
-    const Ledger& ledger = station_.ledger();
-    WarnIfNotStored(
-        ledger.store().PutTrial(ledger.device(), key_, BlueprintText(trial.blueprint()), trial));
-  }
-
   void Add(const v1::Trial& trial) {
-    Store(trial);
-    trials_[BlueprintText(trial.blueprint())] = trial;
+    const Ledger& ledger = station_.ledger();
+    const std::string kernel_id = BlueprintText(trial.blueprint());
+    WarnIfNotStored(ledger.store().PutTrial(ledger.device(), key_, kernel_id, trial));
+    trials_[kernel_id] = trial;
     search_.Report(trial.blueprint(), trial.seconds());
     control_.report(Progress(), &trial);
   }
@@ -244,10 +240,7 @@ class TuningRun {
     record.set_key(key_);
     record.set_problem(final_shape_->Text());
     record.set_exact(task_.exact);
-    for (const v1::Trial& finalist : finalists) {
-      Store(finalist);
-      *record.add_finalists() = finalist;
-    }
+    record.mutable_finalists()->Add(finalists.begin(), finalists.end());
     *record.mutable_bound() = station_.Bound(*final_shape_);
     record.set_level(task_.level);
     record.set_trials(static_cast<int>(trials_.size()));

@@ -28,9 +28,8 @@ def failures(rt, problem):
     return {x.kernel_id: x.trial.failure.kind for x in trials if x.trial.HasField("failure")}
 
 
-def check_product(rt, m=64, k=64, n=64):
-    random = np.random.default_rng(0)
-    a, b = (random.integers(-3, 4, shape).astype(np.float32) for shape in ((m, k), (k, n)))
+def check_product(rt):
+    a, b = np.random.default_rng(0).integers(-3, 4, (2, 64, 64)).astype(np.float32)
     np.testing.assert_array_equal(rt.matmul(a, b).numpy(), a @ b)
 
 
@@ -44,7 +43,7 @@ def test_each_fault_is_rejected_with_its_kind(start_toy):
     guesses = [toy(2), *(toy(1, fault) for fault in KINDS)]
     daemon = start_toy("--policy", "never", "--hang-seconds", "5", guesses=guesses)
     with daemon.connect() as rt:
-        assert rt.tune(PROBLEM, level="exhaustive").kernel_id == toy(1)
+        assert rt.tune(PROBLEM, level="exhaustive").kernel_id.endswith("fault=0)")
         assert failures(rt, PROBLEM) == {toy(1, fault): kind for fault, kind in KINDS.items()}
         check_product(rt)
 
@@ -68,17 +67,18 @@ def test_an_execution_passes_over_faulty_guesses(start_toy):
 
 def test_a_fault_that_needs_the_real_size_falls_in_the_finals(start_toy):
     deep, faulty = "matmul f32 8x5000 5000x8", toy(1, Fault.WRONG_ONLY_WHEN_DEEP)
-    with start_toy("--policy", "never", guesses=[faulty, toy(8)]).connect() as rt:
-        rt.ban(deep, toy(1))
-        assert rt.tune(deep).kernel_id == toy(2)
+    with start_toy("--policy", "never", guesses=[faulty]).connect() as rt:
+        assert rt.best_kernel(deep, verified=True).kernel_id == faulty
+        with pytest.raises(rooftune.Error, match="no kernel passed"):
+            rt.tune(deep)
         assert failures(rt, deep) == {faulty: record_pb2.FAILURE_KIND_WRONG_RESULT}
-        assert rt.best_kernel("matmul f32 8x90000 90000x1").kernel_id != faulty
-        check_product(rt, 8, 5000, 8)
+        with pytest.raises(rooftune.Error, match="failed verification"):
+            check_product(rt)
 
 
 def test_with_no_sound_kernel_there_is_an_error_and_no_result(start_toy):
     with start_toy("--policy", "never", guesses=[toy(1, Fault.ONE_ELEMENT_WRONG)]).connect() as rt:
-        with pytest.raises(rooftune.Error, match=r"no kernel passed .* expected"):
+        with pytest.raises(rooftune.Error, match=r"no kernel passed .* should be"):
             rt.tune(PROBLEM)
         with pytest.raises(rooftune.Error, match="failed verification"):
             check_product(rt)

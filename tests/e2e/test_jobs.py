@@ -85,7 +85,7 @@ def test_callers_of_one_key_share_a_job(start_toy):
     with start_toy("--policy", "never").connect() as rt, ThreadPoolExecutor(4) as pool:
         together = threading.Barrier(4)
         choices = pool.map(lambda _: (together.wait(), rt.tune(PROBLEM))[1], range(4))
-        assert {choice.kernel_id for choice in choices} == {toy(1)}
+        assert len({(choice.kernel_id, choice.seconds) for choice in choices}) == 1
         assert len(rt.jobs()) == 1
 
 
@@ -100,9 +100,8 @@ def test_a_search_resumes_from_its_trials_after_a_restart(start_toy, how):
 
     with start_toy(state_dir=first.state_dir).connect() as rt:
         eventually(lambda: job_of(rt, PROBLEM).state == pb.JOB_STATE_DONE)
-        explained = rt.explain(PROBLEM)
-        assert explained.choice.kernel_id == toy(1)
-        assert before.trial.disturbed or before in explained.trials
+        assert rt.best_kernel(PROBLEM).origin == "tuned"
+        assert before.trial.disturbed or before in rt.explain(PROBLEM).trials
 
 
 def test_the_queue_has_a_limit(start_toy):

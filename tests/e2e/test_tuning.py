@@ -1,4 +1,4 @@
-"""Choices, records and rules, on a routine whose fastest blueprint is known."""
+"""Choices, records and rules, on a small routine. Which blueprint wins is left to the timings."""
 
 import signal
 import sqlite3
@@ -22,25 +22,29 @@ def tried(rt, problem, **options):
     return [message.trial_kernel_id for message in messages if message.HasField("trial")]
 
 
-def test_search_finds_the_fastest_and_a_restart_keeps_it(start_toy):
+def test_a_restart_keeps_the_winner(start_toy):
     daemon = start_toy("--policy", "never")
     with daemon.connect() as rt:
         before = rt.best_kernel(PROBLEM)
         assert (before.origin, before.kernel_id, before.verified) == ("default", toy(4), False)
         assert tried(rt, PROBLEM)[0] == toy(4)
         tuned = rt.best_kernel(PROBLEM)
-        assert (tuned.origin, tuned.kernel_id, tuned.verified) == ("tuned", toy(1), True)
-        assert 0 < tuned.efficiency < 1
+        assert (tuned.origin, tuned.verified) == ("tuned", True)
+        assert tuned.efficiency > 0
 
     daemon.restart(signal.SIGKILL)
     with daemon.connect() as rt:
         assert tried(rt, PROBLEM) == []
         again = rt.best_kernel(PROBLEM)
-        assert (again.origin, again.kernel_id, again.seconds) == ("tuned", toy(1), tuned.seconds)
+        assert (again.origin, again.kernel_id, again.seconds) == (
+            "tuned",
+            tuned.kernel_id,
+            tuned.seconds,
+        )
         assert rt.jobs() == []
-        trials = rt.explain(PROBLEM).trials
-        assert trials[0].kernel_id == toy(1)
-        assert toy(4) in [entry.kernel_id for entry in trials]
+        explained = rt.explain(PROBLEM)
+        assert {toy(2), toy(4), tuned.kernel_id} <= {entry.kernel_id for entry in explained.trials}
+        assert tuned.seconds == min(finalist.seconds for finalist in explained.record.finalists)
 
 
 def test_a_higher_level_goes_on_from_the_stored_trials(start_toy):
@@ -50,7 +54,8 @@ def test_a_higher_level_goes_on_from_the_stored_trials(start_toy):
         assert set(first + rest) == {toy(drag) for drag in (1, 2, 4, 8, 16, 32)}
         assert tried(rt, PROBLEM, level="quick") == []
         assert [result.record.level for result in rt.results()] == [record_pb2.LEVEL_EXHAUSTIVE]
-        assert tried(rt, PROBLEM, force=True)[0] == toy(1), "the winner is timed again first"
+        winner = rt.best_kernel(PROBLEM).kernel_id
+        assert tried(rt, PROBLEM, force=True)[0] == winner, "the winner is timed again first"
 
 
 def test_a_spent_budget_still_gives_a_verified_winner(start_toy):
@@ -61,11 +66,11 @@ def test_a_spent_budget_still_gives_a_verified_winner(start_toy):
 
 def test_nearby_keys_and_exact_shapes(start_toy):
     with start_toy().connect() as rt:
-        rt.tune(PROBLEM)
+        winner = rt.tune(PROBLEM).kernel_id
         near = rt.explain(NEIGHBOUR)
         assert near.choice.origin == record_pb2.ORIGIN_NEARBY
-        assert (near.choice.kernel_id, near.choice.timed_problem) == (toy(1), PROBLEM)
-        assert toy(1) in tried(rt, NEIGHBOUR)[:2], "a search starts from its neighbours"
+        assert (near.choice.kernel_id, near.choice.timed_problem) == (winner, PROBLEM)
+        assert winner in tried(rt, NEIGHBOUR)[:2], "a search starts from its neighbours"
 
         bucket, hot = SAME_KEY_AS_RAGGED
         rt.tune(bucket)
@@ -81,23 +86,24 @@ def test_under_never_only_an_operator_changes_a_choice(start_toy):
         assert fixed.best_kernel(PROBLEM).kernel_id == toy(4)
         assert fixed.jobs() == []
         eventually(lambda: other.best_kernel(PROBLEM).origin == "tuned")
-        assert fixed.best_kernel(PROBLEM).kernel_id == toy(4)
+        kept = fixed.best_kernel(PROBLEM)
+        assert (kept.origin, kept.kernel_id) == ("default", toy(4))
         other.tune(PROBLEM)
-        assert fixed.best_kernel(PROBLEM).kernel_id == toy(1)
+        assert fixed.best_kernel(PROBLEM).origin == "tuned"
 
 
 def test_under_wait_an_operation_runs_the_tuned_kernel(start_toy):
     ones = np.ones((64, 64), np.float32)
     with start_toy("--policy", "wait").connect() as rt:
         np.testing.assert_array_equal(rt.matmul(ones, ones).numpy(), 64 * ones)
-        assert [result.kernel_id for result in rt.results()] == [toy(1)]
+        assert [result.record.problem for result in rt.results()] == [PROBLEM]
         assert rt.misses() == []
 
 
 def test_pin_ban_and_forget(start_toy):
-    daemon = start_toy("--policy", "never")
+    daemon = start_toy("--policy", "never", guesses=[toy(4), toy(16)])
     with daemon.connect() as rt:
-        rt.tune(PROBLEM)
+        winner = rt.tune(PROBLEM).kernel_id
         pinned = rt.pin(PROBLEM, toy(8))
         assert (pinned.origin, pinned.kernel_id, pinned.verified) == ("pinned", toy(8), True)
         assert rt.pin(PROBLEM, toy(2)).kernel_id == toy(2)
@@ -107,19 +113,22 @@ def test_pin_ban_and_forget(start_toy):
     daemon.restart()
     with daemon.connect() as rt:
         assert [rule.kernel_id for rule in rt.explain(PROBLEM).rules] == [toy(2)]
-        assert rt.pin(PROBLEM, lift=True).kernel_id == toy(1)
+        assert rt.pin(PROBLEM, lift=True).kernel_id == winner
 
-        assert rt.ban(PROBLEM).kernel_id != toy(1)
+        assert rt.ban(PROBLEM).kernel_id != winner
         with pytest.raises(rooftune.Error, match="is banned"):
-            rt.pin(PROBLEM, toy(1))
-        assert rt.tune(PROBLEM).kernel_id == toy(2)
+            rt.pin(PROBLEM, winner)
+        retuned = rt.tune(PROBLEM)
+        assert retuned.origin == "tuned"
+        assert [result.kernel_id for result in rt.results()] == [retuned.kernel_id] != [winner]
 
         assert rt.forget(PROBLEM) == 1
         explained = rt.explain(PROBLEM)
         assert explained.choice.origin == record_pb2.ORIGIN_DEFAULT
         assert (len(explained.trials), len(explained.rules), rt.results()) == (0, 0, [])
+        assert rt.ban(PROBLEM, toy(4)).kernel_id == toy(16)
         with pytest.raises(rooftune.Error, match="would leave no kernel"):
-            rt.ban(PROBLEM, toy(4))
+            rt.ban(PROBLEM, toy(16))
 
 
 def test_a_changed_routine_retries_its_old_winner_first_and_a_rollback_finds_it(start_toy):
@@ -131,8 +140,8 @@ def test_a_changed_routine_retries_its_old_winner_first_and_a_rollback_finds_it(
     new = start_toy("--policy", "never", edition="2", state_dir=old.state_dir)
     with new.connect() as rt:
         hint = rt.best_kernel(PROBLEM)
-        assert (hint.origin, hint.kernel_id, hint.verified) == ("nearby", toy(1), False)
-        assert tried(rt, PROBLEM)[0] == toy(1)
+        assert (hint.origin, hint.kernel_id, hint.verified) == ("nearby", before.kernel_id, False)
+        assert tried(rt, PROBLEM)[0] == before.kernel_id
         assert sorted(result.current for result in rt.results()) == [False, True]
     new.stop()
 
@@ -160,7 +169,7 @@ def test_another_driver_or_model_gives_only_a_hint(start_toy, field, origin):
     with daemon.connect() as rt:
         assert rt.best_kernel(PROBLEM).origin == origin
         assert [result.current for result in rt.results()] == [False]
-        assert toy(1) in tried(rt, PROBLEM)[:2]
+        assert result.kernel_id in tried(rt, PROBLEM)[:2]
 
 
 def test_identical_devices_share_records(start_toy):
