@@ -2,13 +2,18 @@ find_package(GTest CONFIG REQUIRED)
 
 add_subdirectory(support)
 add_subdirectory(support/toy)
+add_subdirectory(bench/replay)
 add_subdirectory(bench/sweep)
 add_subdirectory(bench/wire_tool)
 add_subdirectory(client)
 
-foreach(folder tensor core matmul reduce topk elementwise)
+foreach(folder tensor core runtime matmul reduce topk elementwise)
   rooftune_test(${folder} kernels/${folder} rooftune_test_support)
 endforeach()
+
+add_executable(own_context ${PROJECT_SOURCE_DIR}/examples/framework/own_context.cc)
+target_link_libraries(own_context PRIVATE rooftune_client rooftune_kernels)
+
 rooftune_test(storage storage rooftune_storage)
 rooftune_test(server server rooftune_tuner)
 

@@ -1,0 +1,2 @@
+add_executable(rooftune-replay main.cc)
+target_link_libraries(rooftune-replay PRIVATE rooftune_tuner)

@@ -1,0 +1,98 @@
+// Compares search strategies on the trials that exhaustive searches have stored.
+//
+//   rooftune-replay DATABASE DEVICE ROUND_SIZE
+#include <algorithm>
+#include <iostream>
+#include <map>
+#include <random>
+
+#include "absl/strings/str_format.h"
+#include "kernels/catalog/problems.h"
+#include "kernels/runtime/devices.h"
+#include "proto/status_macros.h"
+#include "server/tuner/levels.h"
+#include "server/tuner/search.h"
+#include "server/tuner/seeds.h"
+#include "storage/sqlite.h"
+
+namespace rooftune {
+namespace {
+
+using Speeds = std::map<std::string, double>;  // Runs a second, by kernel id. 0 for a failure.
+
+struct Outcome {
+  size_t trials = 0;
+  double speed = 0;
+};
+
+// The balanced search with no records to start from, and with no stop at the roofline.
+Outcome ReplaySearch(const Speeds& speeds, const Problem& problem, const v1::DeviceInfo& device,
+                     size_t round_size) {
+  const Catalog& catalog = Catalog::Standard();
+  Search search(catalog, [&](const auto& next) { return speeds.contains(BlueprintText(next)); });
+  const auto tiers = SeedTiers(catalog, device, problem, Evidence());
+  for (const v1::Blueprint& seed : tiers.at(0)) {
+    search.Seed(seed);
+  }
+  Outcome outcome;
+  const auto next_round = [&] {
+    return search.Next(std::min(round_size, LimitsOf(v1::LEVEL_BALANCED).trials - outcome.trials));
+  };
+  for (auto round = next_round(); !round.empty(); round = next_round()) {
+    for (const v1::Blueprint& blueprint : round) {
+      const double speed = speeds.at(BlueprintText(blueprint));
+      search.Report(blueprint, speed > 0 ? 1 / speed : 0);
+      outcome = {outcome.trials + 1, std::max(outcome.speed, speed)};
+    }
+  }
+  return outcome;
+}
+
+// The mean, over many draws, of the best of that many blueprints.
+double RandomSearchSpeed(const Speeds& speeds, size_t trials) {
+  constexpr int kDraws = 1000;
+  std::mt19937 random;
+  double sum = 0;
+  for (int draw = 0; draw < kDraws; draw++) {
+    std::vector<std::pair<std::string, double>> drawn;
+    std::sample(speeds.begin(), speeds.end(), std::back_inserter(drawn), trials, random);
+    sum += std::ranges::max(drawn, {}, &std::pair<std::string, double>::second).second;
+  }
+  return sum / kDraws;
+}
+
+absl::Status Replay(const std::string& path, const std::string& selector, size_t round_size) {
+  RT_ASSIGN_OR_RETURN(const FoundDevice device, FindDevice(selector));
+  RT_ASSIGN_OR_RETURN(std::unique_ptr<Database> database, OpenSqlite(path));
+  ResultStore store(std::move(database));
+  RT_ASSIGN_OR_RETURN(const auto records, store.RecordPage(nullptr, 1000));
+  absl::PrintF("%-48s %8s %7s %7s %7s\n", "problem", "recorded", "trials", "search", "random");
+  for (const v1::Record& record : records) {
+    if (record.level() != v1::LEVEL_EXHAUSTIVE) continue;
+    RT_ASSIGN_OR_RETURN(const ProblemPtr problem, ParseProblem(record.problem()));
+    RT_ASSIGN_OR_RETURN(const auto trials, store.Trials(device.info.identity(), record.key()));
+    Speeds speeds;
+    double best = 0;
+    for (const v1::Trial& trial : trials) {
+      const double speed = trial.has_failure() ? 0 : 1 / trial.seconds();
+      speeds[BlueprintText(trial.blueprint())] = speed;
+      best = std::max(best, speed);
+    }
+    const Outcome ours = ReplaySearch(speeds, *problem, device.info, round_size);
+    if (ours.trials == 0) continue;
+    absl::PrintF("%-48s %8d %7d %6.3fx %6.3fx\n", record.problem(), speeds.size(), ours.trials,
+                 ours.speed / best, RandomSearchSpeed(speeds, ours.trials) / best);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace rooftune
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): a developer's tool.
+  const absl::Status status =
+      argc == 4 ? rooftune::Replay(argv[1], argv[2], std::stoul(argv[3]))
+                : absl::InvalidArgumentError("usage: rooftune-replay DATABASE DEVICE ROUND_SIZE");
+  if (!status.ok()) std::cerr << status.message() << "\n";
+  return status.ok() ? 0 : 1;
+}

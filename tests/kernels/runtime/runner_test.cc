@@ -1,0 +1,43 @@
+#include "kernels/runtime/runner.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "tests/support/kernel_harness.h"
+
+namespace rooftune {
+namespace {
+
+using ::testing::HasSubstr;
+
+TEST(RunnerTest, RefusesWhatThePlanWasNotMadeFor) {
+  const Context& context = TestLab().context();
+  Runner runner(context.get(), context.device(), TestLab().queue().get());
+  const ProblemPtr problem = ProblemOf("matmul f32 4x4 4x4");
+  const v1::Blueprint naive = BlueprintOf("matmul_naive(group_size=1)");
+  const Catalog& catalog = Catalog::Standard();
+  EXPECT_THAT(runner.Load(*catalog.Prepare(*problem, A100Info(), naive)).status().ToString(),
+              HasSubstr("the plan was made for"));
+
+  const auto executable = *runner.Load(*catalog.Prepare(*problem, runner.device(), naive));
+  const Buffer input = *context.Allocate(64);
+  const Buffer output = *context.Allocate(64);
+  const auto enqueue = [&](const Problem& asked, const Buffer& to) {
+    return runner
+        .Enqueue(*executable, asked, std::array{input.get(), input.get()}, std::array{to.get()})
+        .ToString();
+  };
+  EXPECT_THAT(enqueue(*ProblemOf("matmul f32 4x4 4x4.T"), output), HasSubstr("not made for"));
+  EXPECT_THAT(enqueue(*problem, *context.Allocate(60)), HasSubstr("needs 64 bytes, and has 60"));
+  EXPECT_EQ(enqueue(*problem, output), "OK");
+  EXPECT_TRUE(Succeeded(runner.Finish()));
+}
+
+TEST(ProgramsTest, RetargetsPtx) {
+  EXPECT_EQ(
+      RetargetPtx("// for sm_90\n.target sm_90, texmode_independent\n//sm_90a wgmma;\n", "sm_90a"),
+      "// for sm_90\n.target sm_90a, texmode_independent\nwgmma;\n");
+}
+
+}  // namespace
+}  // namespace rooftune
