@@ -36,7 +36,8 @@ absl::StatusOr<ProgramHandle> FromSource(const Context& context, const v1::Progr
   cl_int code = CL_SUCCESS;
   cl_program created = clCreateProgramWithSource(context.get(), 1, &source, nullptr, &code);
   RT_RETURN_IF_ERROR(ClStatus(code, "clCreateProgramWithSource"));
-  return Build(context, created, program.options());
+  // Some drivers count their warnings on standard error.
+  return Build(context, created, program.options() + " -w");
 }
 
 absl::StatusOr<ProgramHandle> FromBinary(const Context& context, const std::string& binary) {

@@ -26,7 +26,7 @@ struct Effort {
   size_t most;
   double seconds;
 };
-constexpr Effort kDropping = {1, 3, 0.05};
+constexpr Effort kDropping = {1, 3, 0.5};
 constexpr Effort kScreening = {2, 6, 0.06};
 constexpr Effort kRacing = {3, 15, 0.25};
 
