@@ -8,12 +8,13 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/cpp/connection.h"
 
 namespace rooftune::cli {
 
 // The flags that every command takes. Here and below, an empty string means the default.
 struct Globals {
-  std::string server;
+  client::Endpoint server;
   std::string device;
   bool json = false;
 };

@@ -21,7 +21,9 @@ Outcome Classify(absl::StatusCode code) {
     case absl::StatusCode::kFailedPrecondition:
       return {kBadInput};
     case absl::StatusCode::kUnavailable:
-      return {kUnreachable, "\nStart rooftuned, or name its address with --server HOST:PORT."};
+      return {kUnreachable,
+              "\nStart rooftuned, or name its address with --server HOST:PORT."
+              "\nA daemon with TLS needs --ca-file, and perhaps --cert-file and --key-file."};
     case absl::StatusCode::kNotFound:
       return {kNotFound};
     case absl::StatusCode::kResourceExhausted:
@@ -30,6 +32,11 @@ Outcome Classify(absl::StatusCode code) {
       return {kUnsupported, "\nTry another dtype, or another --device."};
     case absl::StatusCode::kCancelled:
       return {kCancelled};
+    case absl::StatusCode::kUnauthenticated:
+      return {kRefused,
+              "\nPut one of the daemon's tokens in a file, and name it with --token-file."};
+    case absl::StatusCode::kPermissionDenied:
+      return {kRefused, "\nAsk the daemon's operator for a token of that role."};
     default:
       return {kFailure, "\nThe daemon's log may say more."};
   }

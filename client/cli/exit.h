@@ -16,13 +16,15 @@ enum ExitCode {
   kUnsupported = 6,
   kCancelled = 7,
   kRegression = 8,
+  kRefused = 9,
 };
 
 inline constexpr char kExitCodesHelp[] =
     "Exit codes:\n"
     "  0 success         3 daemon unreachable    6 unsupported on the device\n"
     "  1 other failure   4 not found             7 cancelled\n"
-    "  2 bad input       5 past a limit          8 compare found a regression";
+    "  2 bad input       5 past a limit          8 compare found a regression\n"
+    "  9 no token, an unknown one, or too low a role";
 
 // Prints a failure to stderr, with what to do next.
 ExitCode Report(const absl::Status& status, bool json);

@@ -30,12 +30,13 @@ class CommandLine {
  public:
   CommandLine() {
     app_.set_version_flag("--version", "rooftune " ROOFTUNE_VERSION);
-    app_.add_option("--server", globals_.server, "The daemon; 127.0.0.1:7411 by default")
+    app_.add_option("--server", globals_.server.address, "The daemon; 127.0.0.1:7411 by default")
         ->type_name("HOST:PORT")
         ->envname("ROOFTUNE_SERVER");
     app_.add_option("--device", globals_.device, "An id (gpu0), a kind (cpu) or part of a model")
         ->envname("ROOFTUNE_DEVICE");
     app_.add_flag("--json", globals_.json, "Print JSON")->envname("ROOFTUNE_JSON");
+    AddCredentials();
     app_.fallthrough();
     app_.require_subcommand(0, 1);
     AddDevices();
@@ -79,6 +80,18 @@ class CommandLine {
       if (!action_) action_ = action;
     });
     return command;
+  }
+
+  void AddCredentials() {
+    const auto add = [this](const char* flag, const char* variable, std::string& path,
+                            const char* help) {
+      app_.add_option(flag, path, help)->type_name("FILE")->envname(variable)->group("Access");
+    };
+    client::Credentials& files = globals_.server.credentials;
+    add("--token-file", "ROOFTUNE_TOKEN_FILE", files.token_file, "Holds a bearer token");
+    add("--ca-file", "ROOFTUNE_CA_FILE", files.ca_file, "Use TLS, and trust these CAs");
+    add("--cert-file", "ROOFTUNE_CERT_FILE", files.cert_file, "A certificate, for mutual TLS");
+    add("--key-file", "ROOFTUNE_KEY_FILE", files.key_file, "Its private key");
   }
 
   void AddDevices() {

@@ -87,8 +87,8 @@ absl::Status Run(const Globals& globals, const RunArgs& args) {
   RT_ASSIGN_OR_RETURN(const Operation operation, ParseOperation(args));
   RT_ASSIGN_OR_RETURN(const v1::DType convert_to, Parse<v1::DType>(args.dtype));
   RT_ASSIGN_OR_RETURN(const v1::Policy policy, Parse<v1::Policy>(args.policy));
-  RT_ASSIGN_OR_RETURN(const Client client,
-                      Client::Connect({globals.server, globals.device, policy}));
+  RT_ASSIGN_OR_RETURN(const Client client, Client::Connect({globals.server.address, globals.device,
+                                                            policy, globals.server.credentials}));
   std::vector<Expr> operands;
   for (const std::string& operand : args.operands) {
     RT_ASSIGN_OR_RETURN(Expr expr, LoadOperand(client, operand, convert_to));

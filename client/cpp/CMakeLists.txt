@@ -1,1 +1,1 @@
-rooftune_library(client INSTALL DEPS rooftune_rpc)
+rooftune_library(client INSTALL DEPS rooftune_rpc OpenSSL::Crypto)

@@ -5,7 +5,7 @@
 namespace rooftune::client {
 
 absl::StatusOr<Client> Client::Connect(const ClientOptions& options) {
-  auto connection = std::make_unique<Connection>(options.address);
+  auto connection = std::make_unique<Connection>(Endpoint{options.address, options.credentials});
   v1::OpenWorkspaceRequest request;
   request.set_device(options.device);
   RT_ASSIGN_OR_RETURN(Connection::Lease lease, connection->OpenWorkspace(request));

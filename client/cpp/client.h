@@ -25,6 +25,7 @@ struct ClientOptions {
   std::string address;                         // Empty means $ROOFTUNE_SERVER, else 127.0.0.1:7411.
   std::string device;                          // A selector. Empty means the daemon's fastest.
   v1::Policy policy = v1::POLICY_UNSPECIFIED;  // What an untuned key does.
+  Credentials credentials;                     // Empty paths mean their variables: see Endpoint.
 };
 
 struct UploadOptions {

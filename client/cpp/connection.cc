@@ -1,13 +1,13 @@
 #include "client/cpp/connection.h"
 
 #include <grpcpp/create_channel.h>
-#include <grpcpp/security/credentials.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "client/cpp/channel.h"
 #include "proto/status_macros.h"
 #include "rooftune/v1/compute.grpc.pb.h"
 #include "rooftune/v1/tuning.grpc.pb.h"
@@ -19,22 +19,20 @@ using ComputeStub = v1::Compute::Stub;
 using TuningStub = v1::Tuning::Stub;
 
 constexpr size_t kChunkBytes = 1 << 20;
-constexpr int kKeepaliveMillis = 20'000;  // The daemon allows a ping every 10 s.
 
-std::string DefaultAddress() {
-  const char* variable = std::getenv("ROOFTUNE_SERVER");
-  return variable != nullptr && *variable != '\0' ? variable : "127.0.0.1:7411";
+void FillFromEnvironment(std::string& setting, const char* variable) {
+  const char* value = std::getenv(variable);
+  if (setting.empty() && value != nullptr) setting = value;
 }
 
-std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
-  grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMillis);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMillis);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  // A new connection does not inherit the backoff of one that failed.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetMaxReceiveMessageSize(-1);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+Endpoint WithDefaults(Endpoint endpoint) {
+  FillFromEnvironment(endpoint.address, "ROOFTUNE_SERVER");
+  FillFromEnvironment(endpoint.credentials.token_file, "ROOFTUNE_TOKEN_FILE");
+  FillFromEnvironment(endpoint.credentials.ca_file, "ROOFTUNE_CA_FILE");
+  FillFromEnvironment(endpoint.credentials.cert_file, "ROOFTUNE_CERT_FILE");
+  FillFromEnvironment(endpoint.credentials.key_file, "ROOFTUNE_KEY_FILE");
+  if (endpoint.address.empty()) endpoint.address = "127.0.0.1:7411";
+  return endpoint;
 }
 
 // The call that holds a workspace open.
@@ -49,10 +47,16 @@ struct HeldCall {
 
 class Connection::Stubs {
  public:
-  Stubs(std::string address, const std::shared_ptr<grpc::Channel>& channel)
-      : tuning(channel), compute(channel), address_(std::move(address)) {}
+  // A channel without credentials connects to nothing, and fails every call.
+  Stubs(std::string address, const absl::StatusOr<std::shared_ptr<grpc::Channel>>& opened)
+      : channel(opened.ok() ? *opened : grpc::CreateChannel(address, nullptr)),
+        tuning(channel),
+        compute(channel),
+        address_(std::move(address)),
+        opened_(opened.status()) {}
 
   absl::Status Translate(const grpc::Status& status) const {
+    RT_RETURN_IF_ERROR(opened_);
     if (status.error_code() != grpc::UNAVAILABLE) {
       return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
     }
@@ -83,16 +87,18 @@ class Connection::Stubs {
     return received;
   }
 
+  const std::shared_ptr<grpc::Channel> channel;
   TuningStub tuning;
   ComputeStub compute;
 
  private:
   std::string address_;
+  absl::Status opened_;
 };
 
-Connection::Connection(const std::string& address) {
-  const std::string target = address.empty() ? DefaultAddress() : address;
-  stubs_ = std::make_unique<Stubs>(target, OpenChannel(target));
+Connection::Connection(const Endpoint& endpoint) {
+  const auto [address, credentials] = WithDefaults(endpoint);
+  stubs_ = std::make_unique<Stubs>(address, OpenChannel(address, credentials));
 }
 
 Connection::~Connection() = default;

@@ -9,10 +9,18 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "client/cpp/credentials.h"
 #include "rooftune/v1/compute.pb.h"
 #include "rooftune/v1/tuning.pb.h"
 
 namespace rooftune::client {
+
+// An empty address means $ROOFTUNE_SERVER, else 127.0.0.1:7411. An empty path means its variable:
+// $ROOFTUNE_TOKEN_FILE, $ROOFTUNE_CA_FILE, $ROOFTUNE_CERT_FILE or $ROOFTUNE_KEY_FILE.
+struct Endpoint {
+  std::string address;
+  Credentials credentials;
+};
 
 // A channel to one daemon, which it reaches on the first call. Thread-safe. A status has the
 // call's gRPC code, and is UNAVAILABLE while the daemon cannot be reached.
@@ -28,8 +36,8 @@ class Connection {
     std::shared_ptr<void> call;
   };
 
-  // An empty address means $ROOFTUNE_SERVER, else 127.0.0.1:7411.
-  explicit Connection(const std::string& address = "");
+  // If the credentials cannot be used, every call fails and says why.
+  explicit Connection(const Endpoint& endpoint = {});
   ~Connection();
 
   absl::StatusOr<v1::ListDevicesResponse> Call(const v1::ListDevicesRequest& request) const;

@@ -1,0 +1,44 @@
+// What a client shows a daemon and trusts it by. The daemon reads its own files with the same code.
+#ifndef ROOFTUNE_CLIENT_CPP_CREDENTIALS_H_
+#define ROOFTUNE_CLIENT_CPP_CREDENTIALS_H_
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace rooftune::client {
+
+// Paths, each of which may be empty. A CA or a certificate turns TLS on.
+struct Credentials {
+  std::string token_file;  // Holds one bearer token.
+  std::string ca_file;     // Who may sign the daemon's certificate; by default the system's CAs.
+  std::string cert_file;   // The client's certificate, for mutual TLS.
+  std::string key_file;    // That certificate's private key.
+};
+
+// Both are PEM text.
+struct Identity {
+  std::string certificates;
+  std::string key;
+};
+
+// The readers fail with INVALID_ARGUMENT. No error quotes a file, or the path of a secret one,
+// where a user may have put the secret itself.
+
+// Drops a byte order mark. An error calls the file `name`.
+absl::StatusOr<std::string> ReadText(const std::string& path, std::string_view name);
+
+absl::StatusOr<std::string> ReadToken(const std::string& path);
+
+absl::StatusOr<std::string> ReadCertificates(const std::string& path);
+
+// Checks that the key is that of the first certificate.
+absl::StatusOr<Identity> ReadIdentity(const std::string& cert_file, const std::string& key_file);
+
+// Whether it is one word of visible ASCII, as a header needs.
+bool IsToken(std::string_view text);
+
+}  // namespace rooftune::client
+
+#endif  // ROOFTUNE_CLIENT_CPP_CREDENTIALS_H_
