@@ -1,8 +1,6 @@
 #include "server/daemon/daemon.h"
 
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
-#include <grpcpp/server_builder.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -11,9 +9,9 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "absl/strings/str_cat.h"
 #include "proto/status_macros.h"
 #include "server/daemon/flags.h"
+#include "server/daemon/listen.h"
 #include "server/daemon/state_folder.h"
 #include "server/rpc/services.h"
 #include "server/worker/worker_main.h"
@@ -22,10 +20,6 @@ namespace rooftune {
 namespace {
 
 constexpr std::chrono::seconds kDrainTime(10);
-
-// A client that has not answered a ping for this long is dead, and its tensors are freed.
-constexpr int kKeepaliveMillis = 20'000;
-constexpr int kLeastClientPingMillis = 10'000;
 
 // Threads and workers inherit the mask, so only the sigwait of the main thread sees these.
 sigset_t BlockStopSignals() {
@@ -37,39 +31,9 @@ sigset_t BlockStopSignals() {
   return signals;
 }
 
-// Prints where it listens.
-absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const std::string& address,
-                                                     std::span<grpc::Service* const> services) {
-  grpc::EnableDefaultHealthCheckService(true);
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  grpc::ServerBuilder builder;
-  int port = 0;
-  builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMillis);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMillis);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
-                             kLeastClientPingMillis);
-  for (grpc::Service* const service : services) {
-    builder.RegisterService(service);
-  }
-  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
-  if (server == nullptr || port == 0) {
-    return absl::UnavailableError(absl::StrCat(
-        "cannot listen on ", address,
-        ": the port is in use, or the address is not this machine's. Name another with --listen"));
-  }
-  const std::string bound = address.starts_with("unix:")
-                                ? address
-                                : absl::StrCat(address.substr(0, address.rfind(':')), ":", port);
-  std::cout << "listening on " << bound << std::endl;
-  return server;
-}
-
 absl::Status RunDaemon(const DaemonOptions& options, const Catalog& catalog) {
   const sigset_t stop_signals = BlockStopSignals();
+  RT_ASSIGN_OR_RETURN(const auto guard, GuardPort(options.listen, options.access));
   const std::filesystem::path folder = std::filesystem::absolute(options.state_dir);
   RT_ASSIGN_OR_RETURN(std::unique_ptr<Database> database, OpenStateFolder(folder));
   ResultStore store(std::move(database));
@@ -87,7 +51,7 @@ absl::Status RunDaemon(const DaemonOptions& options, const Catalog& catalog) {
   const auto tuning = MakeTuningService(stations, tuner, store);
   const auto compute = MakeComputeService(engine);
   RT_ASSIGN_OR_RETURN(const auto server,
-                      Listen(options.listen, std::array{tuning.get(), compute.get()}));
+                      Listen(options.listen, guard, std::array{tuning.get(), compute.get()}));
 
   int signal = 0;
   sigwait(&stop_signals, &signal);

@@ -61,6 +61,26 @@ void AddTuningFlags(CLI::App& app, DaemonOptions& options) {
       ->check(CLI::PositiveNumber);
 }
 
+void AddAccessFlags(CLI::App& app, AccessOptions& access) {
+  app.option_defaults()->group("Access");
+  const auto add = [&](const char* flag, std::string& path, const char* help) {
+    // An unset shell variable must not leave the daemon open.
+    const auto named = [](const std::string& given) {
+      return given.empty() ? "names no file" : "";
+    };
+    return app.add_option(flag, path, help)->type_name("FILE")->check(named);
+  };
+  CLI::Option* const cert = add("--tls-cert", access.cert_file, "The daemon's PEM certificates");
+  CLI::Option* const key = add("--tls-key", access.key_file, "Their private key");
+  cert->needs(key);
+  key->needs(cert);
+  add("--tls-client-ca", access.client_ca_file,
+      "Admit only clients with a certificate of these CAs")
+      ->needs(cert);
+  add("--tokens", access.tokens_file, "Lines of ROLE TOKEN: read, execute, publish or admin");
+  app.add_flag("--insecure", access.insecure, "Serve other machines without authentication");
+}
+
 void AddLimitFlags(CLI::App& app, DaemonOptions& options) {
   app.option_defaults()->group("Limits");
   const CLI::Validator size = CLI::AsSizeValue(/*kb_is_1000=*/false).description("SIZE");
@@ -96,6 +116,7 @@ std::variant<DaemonOptions, int> ParseFlags(int argc, char** argv) {
   app.allow_config_extras(false);
   AddServingFlags(app, options);
   AddTuningFlags(app, options);
+  AddAccessFlags(app, options.access);
   AddLimitFlags(app, options);
   for (CLI::Option* const option : app.get_options()) {
     if (option == app.get_help_ptr()) continue;

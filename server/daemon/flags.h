@@ -11,12 +11,24 @@
 
 namespace rooftune {
 
+// Each path may be empty.
+struct AccessOptions {
+  bool tls() const { return !cert_file.empty() || !key_file.empty() || !client_ca_file.empty(); }
+
+  std::string cert_file;
+  std::string key_file;
+  std::string client_ca_file;
+  std::string tokens_file;
+  bool insecure = false;
+};
+
 struct DaemonOptions {
   std::string listen = "127.0.0.1:7411";
   std::string state_dir;
   std::string log_level = "info";
   bool no_devices = false;
   int64_t program_cache_bytes = int64_t{512} << 20;
+  AccessOptions access;
   StationOptions stations;
   TunerOptions tuner;
   ComputeLimits limits;

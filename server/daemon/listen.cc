@@ -1,0 +1,115 @@
+#include "server/daemon/listen.h"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/server_builder.h>
+#include <spdlog/spdlog.h>
+
+#include <iostream>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "client/cpp/channel.h"
+#include "proto/status_macros.h"
+#include "server/rpc/access.h"
+
+namespace rooftune {
+namespace {
+
+// A client that has not answered a ping for this long is dead, and its tensors are freed.
+constexpr int kKeepaliveMillis = 20'000;
+constexpr int kLeastClientPingMillis = 10'000;
+
+using Guard = std::shared_ptr<grpc::ServerCredentials>;
+
+absl::Status CheckExposure(const std::string& address, const AccessOptions& access) {
+  const bool authenticates = !access.tokens_file.empty() || !access.client_ca_file.empty();
+  if (client::LocalTransport(address) || (access.tls() && authenticates)) return absl::OkStatus();
+  if (!access.insecure) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(address,
+                     " is not localhost, 127.0.0.1, [::1] or a Unix socket, so it needs TLS "
+                     "(--tls-cert and --tls-key) and either --tokens or --tls-client-ca. "
+                     "To serve anybody who can reach it, say --insecure"));
+  }
+  if (authenticates) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--tokens on ", address,
+                     " needs --tls-cert and --tls-key, even with --insecure: "
+                     "tokens never cross a network in the clear"));
+  }
+  spdlog::warn("anybody who can reach {} may make any call", address);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Guard> TlsGuard(const AccessOptions& access) {
+  RT_ASSIGN_OR_RETURN(const client::Identity identity,
+                      client::ReadIdentity(access.cert_file, access.key_file));
+  grpc::SslServerCredentialsOptions tls;
+  tls.pem_key_cert_pairs = {{.private_key = identity.key, .cert_chain = identity.certificates}};
+  if (!access.client_ca_file.empty()) {
+    RT_ASSIGN_OR_RETURN(tls.pem_root_certs, client::ReadCertificates(access.client_ca_file));
+    tls.client_certificate_request = GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY;
+  }
+  return grpc::SslServerCredentials(tls);
+}
+
+absl::StatusOr<Tokens> ReadTokens(const std::string& path) {
+  RT_ASSIGN_OR_RETURN(const std::string text, client::ReadText(path, "the --tokens file"));
+  absl::StatusOr<Tokens> tokens = Tokens::Parse(text);
+  if (tokens.ok()) return tokens;
+  return absl::InvalidArgumentError(absl::StrCat(path, ": ", tokens.status().message()));
+}
+
+}  // namespace
+
+absl::StatusOr<Guard> GuardPort(const std::string& address, const AccessOptions& access) {
+  RT_RETURN_IF_ERROR(CheckExposure(address, access));
+  Guard guard;
+  if (access.tls()) {
+    RT_ASSIGN_OR_RETURN(guard, TlsGuard(access));
+  } else if (access.tokens_file.empty()) {
+    guard = grpc::InsecureServerCredentials();
+  } else {
+    // Insecure credentials cannot carry the gate. On the wire, local ones are the same.
+    guard = grpc::experimental::LocalServerCredentials(
+        client::LocalTransport(address).value_or(LOCAL_TCP));
+  }
+  if (!access.tokens_file.empty()) {
+    RT_ASSIGN_OR_RETURN(Tokens tokens, ReadTokens(access.tokens_file));
+    guard->SetAuthMetadataProcessor(MakeGate(std::move(tokens)));
+  }
+  return guard;
+}
+
+absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const std::string& address, const Guard& guard,
+                                                     std::span<grpc::Service* const> services) {
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  int port = 0;
+  builder.AddListeningPort(address, guard, &port);
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMillis);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMillis);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+                             kLeastClientPingMillis);
+  for (grpc::Service* const service : services) {
+    builder.RegisterService(service);
+  }
+  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  if (server == nullptr || port == 0) {
+    return absl::UnavailableError(absl::StrCat(
+        "cannot listen on ", address,
+        ": the port is in use, or the address is not this machine's. Name another with --listen"));
+  }
+  const std::string bound = address.starts_with("unix:")
+                                ? address
+                                : absl::StrCat(address.substr(0, address.rfind(':')), ":", port);
+  std::cout << "listening on " << bound << std::endl;
+  return server;
+}
+
+}  // namespace rooftune
