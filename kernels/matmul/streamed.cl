@@ -61,18 +61,6 @@ INLINE void multiply_lines(global const in_t* wide, long stride, int lines, int 
   }
 }
 
-INLINE void multiply_chunk(global const in_t* wide, const Operand* layout, int columns, int depth,
-                           const acc_t* narrow, acc_t* sums) {
-  const long stride = layout->outer_stride;
-  int column = 0;
-  for (; column + STREAMS <= columns; column += STREAMS) {
-    multiply_lines(wide + column * stride, stride, STREAMS, depth, narrow, sums + column);
-  }
-  for (; column < columns; column++) {
-    multiply_lines(wide + column * stride, stride, 1, depth, narrow, sums + column);
-  }
-}
-
 #else
 
 // The lines run along the columns, so each row of sums gets a multiple of each added to it.
@@ -122,19 +110,25 @@ INLINE void multiply_lines(global const in_t* wide, long stride, int lines, int 
   }
 }
 
+#endif
+
 INLINE void multiply_chunk(global const in_t* wide, const Operand* layout, int columns, int depth,
                            const acc_t* narrow, acc_t* sums) {
-  const long stride = layout->depth_stride;
-  int p = 0;
-  for (; p + STREAMS <= depth; p += STREAMS) {
-    multiply_lines(wide + p * stride, stride, STREAMS, columns, narrow + p, sums);
-  }
-  for (; p < depth; p++) {
-    multiply_lines(wide + p * stride, stride, 1, columns, narrow + p, sums);
+  const long stride = WIDE_DEPTH_MAJOR ? layout->outer_stride : layout->depth_stride;
+  const int lines = WIDE_DEPTH_MAJOR ? columns : depth;
+  const int length = WIDE_DEPTH_MAJOR ? depth : columns;
+  for (int line = 0; line < lines;) {
+    const acc_t* factors = narrow + (WIDE_DEPTH_MAJOR ? 0 : line);
+    acc_t* line_sums = sums + (WIDE_DEPTH_MAJOR ? line : 0);
+    if (line + STREAMS <= lines) {
+      multiply_lines(wide + line * stride, stride, STREAMS, length, factors, line_sums);
+      line += STREAMS;
+    } else {
+      multiply_lines(wide + line * stride, stride, 1, length, factors, line_sums);
+      line++;
+    }
   }
 }
-
-#endif
 
 GROUP_SIZE_IS(1)
 kernel void matmul_streamed(global const in_t* narrow_data, const Operand narrow,
