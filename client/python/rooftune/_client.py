@@ -9,6 +9,7 @@ from typing import Literal, Self, SupportsIndex, overload
 from numpy.typing import ArrayLike, DTypeLike
 
 from rooftune import _steps, _tensor, errors
+from rooftune._credentials import Credentials, File
 from rooftune._enums import FOLDS, POLICIES, PRECISIONS
 from rooftune._reports import Report
 from rooftune._tensor import Operand, Tensor
@@ -20,15 +21,26 @@ from rooftune.v1.compute_pb2 import Step
 
 
 def connect(
-    address: str | None = None, *, device: str | None = None, policy: str | None = None
+    address: str | None = None,
+    *,
+    device: str | None = None,
+    policy: str | None = None,
+    token_file: File = None,
+    ca_file: File = None,
+    cert_file: File = None,
+    key_file: File = None,
 ) -> "Client":
     """Connects to a daemon.
 
     `address` defaults to $ROOFTUNE_SERVER, else 127.0.0.1:7411. `device` is an id ("gpu0"), a kind
     ("cpu") or part of a model's name, and defaults to $ROOFTUNE_DEVICE, else the daemon's fastest.
     `policy` says what an untuned key does: "background", "wait" or "never".
+
+    `token_file` holds a bearer token. `ca_file` turns TLS on, and `cert_file` and `key_file` are
+    for mutual TLS. Each defaults to its variable, such as $ROOFTUNE_TOKEN_FILE.
     """
-    transport = Transport(address or os.environ.get("ROOFTUNE_SERVER") or "127.0.0.1:7411")
+    address = address or os.environ.get("ROOFTUNE_SERVER") or "127.0.0.1:7411"
+    transport = Transport(address, Credentials(token_file, ca_file, cert_file, key_file))
     selector = os.environ.get("ROOFTUNE_DEVICE", "") if device is None else device
     try:
         return Client(transport, selector, policy)
@@ -47,7 +59,10 @@ class Client(TuningCalls):
     def __init__(self, transport: Transport, device: str, policy: str | None) -> None:
         super().__init__(transport, device, policy)
         self._reopening = threading.Lock()
-        self._latest_workspace = Workspace(transport, device, policy)
+        self._latest_workspace: Workspace | None = None
+        # A token of the role "read" gets no workspace, but may still ask about kernels.
+        with contextlib.suppress(errors.PermissionDeniedError):
+            self._latest_workspace = Workspace(transport, device, policy)
 
     def __enter__(self) -> Self:
         return self
@@ -57,13 +72,14 @@ class Client(TuningCalls):
 
     def close(self) -> None:
         """Frees this client's tensors, except those that it shared, and disconnects."""
-        self._latest_workspace.close()
+        if self._latest_workspace is not None:
+            self._latest_workspace.close()
         self._transport.close()
 
     @property
     def device(self) -> str:
         """The id of the device that new tensors go to."""
-        return self._latest_workspace.device
+        return (self._latest_workspace or self._workspace).device
 
     @contextlib.contextmanager
     def batch(
@@ -245,7 +261,7 @@ class Client(TuningCalls):
     def _workspace(self) -> Workspace:
         """The workspace for new work: a fresh one, once the last is lost."""
         with self._reopening:
-            if self._latest_workspace.lost.is_set():
+            if self._latest_workspace is None or self._latest_workspace.lost.is_set():
                 self._latest_workspace = retrying(
                     lambda: Workspace(self._transport, self._selector, self._policy)
                 )

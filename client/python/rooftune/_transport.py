@@ -9,6 +9,7 @@ import grpc
 from google.protobuf.message import Message
 
 from rooftune import errors
+from rooftune._credentials import Credentials
 from rooftune.v1 import compute_pb2
 
 Reply = TypeVar("Reply", bound=Message)
@@ -60,9 +61,10 @@ def retrying(call: Callable[[], Result]) -> Result:
 class Transport:
     """One connection. Thread-safe. A method is named like "Tuning/BestKernel"."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, credentials: Credentials) -> None:
         self.address = address
-        self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+        self._channel = credentials.open_channel(address, _CHANNEL_OPTIONS)
+        self._metadata = credentials.metadata
         self._closed = False
 
     def close(self) -> None:
@@ -76,7 +78,8 @@ class Transport:
         """A call with one reply."""
         with self._translated():
             send: Any = self._channel.unary_unary(f"/rooftune.v1.{method}")
-            return reply.FromString(send(request.SerializeToString(), timeout=timeout))
+            data = send(request.SerializeToString(), timeout=timeout, metadata=self._metadata)
+            return reply.FromString(data)
 
     def stream(self, method: str, request: Message, reply: type[Reply]) -> Iterator[Reply]:
         """A call with many replies. Abandoning the iterator cancels it."""
@@ -105,7 +108,7 @@ class Transport:
 
         with self._translated():
             send: Any = self._channel.stream_unary("/rooftune.v1.Compute/Upload")
-            call = send.future(messages())
+            call = send.future(messages(), metadata=self._metadata)
             try:
                 return compute_pb2.UploadResponse.FromString(call.result())
             finally:
@@ -123,7 +126,7 @@ class Transport:
 
     def _start(self, method: str, request: Message) -> Any:
         start: Any = self._channel.unary_stream(f"/rooftune.v1.{method}")
-        return start(request.SerializeToString())
+        return start(request.SerializeToString(), metadata=self._metadata)
 
     def _messages(self, method: str, request: Message) -> Iterator[bytes]:
         with self._translated():

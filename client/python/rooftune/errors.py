@@ -34,6 +34,14 @@ class UnavailableError(Error, ConnectionError):
     """The daemon cannot be reached."""
 
 
+class UnauthenticatedError(Error):
+    """The daemon needs a token, or does not know this one."""
+
+
+class PermissionDeniedError(Error):
+    """The token's role is too low for the call."""
+
+
 class CancelledError(Error):
     """The call or its tuning job was cancelled."""
 
@@ -52,6 +60,8 @@ _BY_CODE: dict[int, type[Error]] = {
     StatusCode.UNIMPLEMENTED.value[0]: UnsupportedError,
     StatusCode.ABORTED.value[0]: WorkspaceLostError,
     StatusCode.UNAVAILABLE.value[0]: UnavailableError,
+    StatusCode.UNAUTHENTICATED.value[0]: UnauthenticatedError,
+    StatusCode.PERMISSION_DENIED.value[0]: PermissionDeniedError,
     StatusCode.CANCELLED.value[0]: CancelledError,
 }
 
