@@ -17,9 +17,10 @@ constexpr int kGroupsPerUnit = 16;
 // How much faster than the ordinary arithmetic the matrix units are.
 double MatrixUnitSpeedup(const MatmulProblem& problem, const v1::DeviceInfo& device) {
   if (device.compute_capability() < 80) return 1;
-  if (IsHalf(problem.dtype())) return 12;
-  if (problem.precision() == v1::PRECISION_TF32) return 6;
-  return problem.precision() == v1::PRECISION_SPLIT || problem.dtype() == kF64 ? 2 : 1;
+  if (IsHalf(problem.dtype())) return 15;
+  if (problem.precision() == v1::PRECISION_TF32) return 7.5;
+  if (problem.precision() == v1::PRECISION_SPLIT) return 2.5;
+  return problem.dtype() == kF64 ? 2 : 1;
 }
 
 }  // namespace
@@ -43,10 +44,10 @@ MachineModel::MachineModel(const MatmulProblem& problem, const v1::DeviceInfo& d
   roofline_cycles = std::max(cost.operations / peak, memory_cycles);
 }
 
-double MachineModel::Efficiency(double cycles) const {
+double MachineModel::Efficiency(double cycles, double other_cycles) const {
   // No kernel moves its bytes for free while it computes.
   const double total = std::max(cycles, memory_cycles) + 0.1 * std::min(cycles, memory_cycles);
-  return (roofline_cycles + launch_cycles) / (total + launch_cycles);
+  return (roofline_cycles + launch_cycles) / (total + other_cycles + launch_cycles);
 }
 
 double MachineModel::SplitCycles(int64_t partial_elements) const {

@@ -1,4 +1,4 @@
-// Rough figures for a typical device of each kind, from which the portable routines estimate their
+// Rough figures for a typical device of each kind, from which the routines estimate their
 // times. They only rank guesses and schedules; nothing is reported from them.
 #ifndef ROOFTUNE_KERNELS_MATMUL_MACHINE_MODEL_H_
 #define ROOFTUNE_KERNELS_MATMUL_MACHINE_MODEL_H_
@@ -16,7 +16,8 @@ struct MachineModel {
   MachineModel(const MatmulProblem& problem, const v1::DeviceInfo& device);
 
   // The share of the roofline that a kernel reaches if it takes `cycles` after its launch.
-  double Efficiency(double cycles) const;
+  // `other_cycles` are those of the plan's other launches, which overlap nothing.
+  double Efficiency(double cycles, double other_cycles = 0) const;
 
   // What SumPartials adds to a plan, and writing the partial results.
   double SplitCycles(int64_t partial_elements) const;

@@ -69,11 +69,11 @@ INLINE sums_t multiply_block(sums_t sums, block_t a, block_t b, int half_number)
 typedef uint4 block_t;
 typedef float4 sums_t;
 
+// The units ignore an f32's last 13 bits, so adding half of their range rounds it. cvt.rna.tf32
+// would do the same, but makes an infinity of a NaN that has no other mantissa bits.
 INLINE uint round_word(uint word) {
-#if FORMAT == FORMAT_TF32
-  __asm__("cvt.rna.tf32.f32 %0, %1;" : "=r"(word) : "f"(as_float(word)));
-#endif
-  return word;
+  if (FORMAT != FORMAT_TF32) return word;
+  return isnan(as_float(word)) ? as_uint(NAN) : word + 0x1000;
 }
 
 INLINE uint quarter_row(Side side, uint quarter) {

@@ -143,6 +143,7 @@ INLINE void write_map(ulong map, uint draft, ulong data, TensorView view, int el
   // Some assemblers let the warp run on before the engine has dropped its cached copy of the map.
   // An empty group of copies waits for that.
   PTX("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::: "memory");
+  if (elected()) PTX("prefetch.tensormap [%0];" ::"l"(map) : "memory");
 }
 
 // Starts to load the box at (x, y, z). Its bytes count towards `barrier`.

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/core/failure.h"
+#include "kernels/matmul/machine_model.h"
 #include "kernels/matmul/naive.h"
 #include "kernels/matmul/operands.h"
 #include "kernels/matmul/split_k.h"
@@ -85,36 +86,23 @@ void LaunchTasks(const MatmulProblem& problem, const UnitSchedule& schedule, Pla
   if (problem.precision() == v1::PRECISION_SPLIT) RecomputeNonFinite(problem, plan);
 }
 
-// Everything is counted in cycles of a compute unit, with the proportions of an H100.
 double ExpectedEfficiency(const MatmulProblem& problem, const v1::DeviceInfo& device,
-                          PackedForm form, const UnitSchedule& schedule, const UnitSpeeds& speeds) {
-  constexpr double kLaunchCycles = 5000;
-  constexpr double kMemoryBytesPerCycle = 14;  // For each compute unit.
-  const int units = device.identity().compute_units();
-  const auto memory_cycles = [&](double bytes) { return bytes / kMemoryBytesPerCycle / units; };
-  const Cost cost = problem.cost();
-  const double bound =
-      kLaunchCycles +
-      std::max(memory_cycles(cost.bytes()), cost.operations / speeds.operations_per_cycle / units);
-
-  const auto waves = static_cast<double>(CeilDiv(schedule.tasks(), units));
-  // The two never overlap perfectly, which also ranks schedules that memory holds to one speed.
-  const double task_cycles = waves * speeds.task_cycles;
-  const auto [least, most] = std::minmax({task_cycles, memory_cycles(cost.bytes())});
-  double cycles = kLaunchCycles + most + 0.15 * least;
-
+                          PackedForm form, const UnitSchedule& schedule, double task_cycles) {
+  const MachineModel machine(problem, device);
+  double other_cycles = 0;
   for (int input = 0; input < 2; ++input) {
     const MatmulOperand& operand = input == 0 ? problem.shape().a : problem.shape().b;
     if (!NeedsPacking(operand, problem.dtype(), form)) continue;
-    const auto elements = static_cast<double>(problem.inputs()[input].distinct_elements());
-    const int passes = form == PackedForm::kPieces ? 3 : 2;
-    cycles += kLaunchCycles + memory_cycles(passes * elements * SizeOf(problem.dtype()));
+    const int64_t bytes = problem.inputs()[input].distinct_elements() * SizeOf(problem.dtype());
+    const double passes = form == PackedForm::kPieces ? 3 : 2;
+    const double unit_bytes = static_cast<double>(bytes) / static_cast<double>(machine.units);
+    other_cycles += machine.launch_cycles + passes * unit_bytes / machine.bytes_per_cycle;
   }
   if (schedule.writes_partials) {
-    const auto partials = static_cast<double>(schedule.splits * problem.outputs()[0].elements());
-    cycles += kLaunchCycles + memory_cycles(partials * SizeOf(problem.accumulation_dtype()));
+    other_cycles += machine.SplitCycles(schedule.splits * problem.outputs()[0].elements());
   }
-  return std::min(bound / cycles, 1.0);
+  const auto waves = static_cast<double>(CeilDiv(schedule.tasks(), machine.units));
+  return machine.Efficiency(waves * task_cycles, other_cycles);
 }
 
 std::vector<Guess> BestGuesses(std::vector<Guess> guesses) {

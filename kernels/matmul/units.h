@@ -64,15 +64,14 @@ Defines UnitDefines(const MatmulProblem& problem, UnitFormat format, const Setti
 void LaunchTasks(const MatmulProblem& problem, const UnitSchedule& schedule, PlanBuilder& plan,
                  const std::function<Kernel(const Arg& results)>& multiply);
 
-// The rough speeds of a compute unit, from which guesses are ranked without measuring.
-struct UnitSpeeds {
-  double operations_per_cycle = 0;  // At the peak of the roofline, in the problem's format.
-  double task_cycles = 0;           // For one task that has the unit to itself.
-};
+// The products of slices in a step of `slices`.
+inline int StepProducts(UnitFormat format, int slices) {
+  return format == UnitFormat::kSplit ? 6 : slices;
+}
 
-// The share of the roofline to expect of a schedule.
+// The share of the roofline to expect if a compute unit takes `task_cycles` for each task.
 double ExpectedEfficiency(const MatmulProblem& problem, const v1::DeviceInfo& device,
-                          PackedForm form, const UnitSchedule& schedule, const UnitSpeeds& speeds);
+                          PackedForm form, const UnitSchedule& schedule, double task_cycles);
 
 // The few most efficient guesses.
 std::vector<Guess> BestGuesses(std::vector<Guess> guesses);

@@ -1,7 +1,5 @@
 #include <algorithm>
-#include <array>
 #include <cstdint>
-#include <limits>
 #include <numeric>
 #include <vector>
 
@@ -10,6 +8,7 @@
 #include "kernels/core/routine.h"
 #include "kernels/matmul/operands.h"
 #include "kernels/matmul/routines.h"
+#include "kernels/matmul/tma.h"
 #include "kernels/matmul/units.h"
 #include "kernels/matmul/wgmma.cl.h"
 #include "kernels/tensor/arithmetic.h"
@@ -21,8 +20,8 @@ namespace {
 // These mirror wgmma.cl and the files that it includes.
 constexpr int kWarpgroup = 128;
 constexpr int kSlabRows = 64;
-constexpr int kStepSlices = 4;
-constexpr int kStepBytes = kStepSlices * kSliceBytes;
+constexpr int kStepBytes = kBoxRowBytes;
+constexpr int kStepSlices = kStepBytes / kSliceBytes;
 constexpr int kChunkRows = 16;
 constexpr int kMapsBytes = 3 * 128;
 constexpr int kBarrierBytes = 16;  // For each stage.
@@ -93,71 +92,6 @@ absl::StatusOr<WgmmaGroup> FitWgmmaGroup(const MatmulProblem& problem, UnitForma
   return group;
 }
 
-// tma.cl's TensorView.
-struct TensorView {
-  Arg ToArg() const {
-    return Arg::Indices(
-        std::array{offset, sizes[0], sizes[1], sizes[2], strides[0], strides[1], box[0], box[1]});
-  }
-
-  absl::Status CheckEngineLimits() const {
-    constexpr int64_t kLongestAxis = std::numeric_limits<int32_t>::max() - 256;
-    constexpr int64_t kLongestStride = int64_t{1} << 38;
-    if (std::ranges::max(sizes) > kLongestAxis || std::ranges::max(strides) >= kLongestStride) {
-      return Unavailable(absl::StrFormat("the copy engine cannot address %dx%dx%d elements",
-                                         sizes[2], sizes[1], sizes[0]));
-    }
-    return absl::OkStatus();
-  }
-
-  int64_t offset = 0;
-  std::array<int64_t, 3> sizes;
-  std::array<int64_t, 2> strides;
-  std::array<int64_t, 2> box;
-};
-
-struct EngineOperand {
-  TensorView view;
-  MatmulOperand matrices;  // Its matrix_start is a position along the view's last axis.
-};
-
-// The engine has one axis for the whole batch. It starts at the lowest matrix and steps by the
-// greatest common divisor of the batch strides, so every matrix lies on it, whatever the view.
-EngineOperand ForEngine(const PlacedOperand& placed, const Dims& batch_shape, int element_bytes,
-                        int tile, int panel) {
-  const MatmulOperand& operand = placed.operand;
-  const int64_t least_stride = 16 / element_bytes;  // Stands in along an axis of size 1.
-  int64_t step = 0;
-  int64_t lowest = 0;
-  int64_t highest = 0;
-  for (size_t axis = 0; axis < batch_shape.size(); ++axis) {
-    const int64_t reach = (batch_shape[axis] - 1) * operand.batch_strides[axis];
-    if (reach != 0) step = std::gcd(step, operand.batch_strides[axis]);
-    (reach < 0 ? lowest : highest) += reach;
-  }
-  step = std::max(step, least_stride);
-
-  MatmulOperand matrices = operand;
-  matrices.offset = -lowest / step;
-  for (int64_t& stride : matrices.batch_strides) {
-    stride /= step;
-  }
-  const int64_t step_depth = kStepBytes / element_bytes;
-  const int64_t count = (highest - lowest) / step + 1;
-  TensorView view = {.offset = operand.offset + lowest};
-  if (placed.outer_major()) {
-    view.sizes = {operand.outer, operand.depth, count};
-    view.strides = {operand.depth > 1 ? operand.depth_stride : least_stride, step};
-    view.box = {panel, step_depth};
-  } else {
-    view.sizes = {operand.depth, operand.outer, count};
-    view.strides = {operand.outer > 1 ? operand.outer_stride : least_stride, step};
-    // Rows past the operand's last need no zeros, as they reach only outputs that nobody writes.
-    view.box = {step_depth, std::min<int64_t>(tile, operand.outer)};
-  }
-  return {view, matrices};
-}
-
 absl::StatusOr<UnitFormat> WgmmaFormat(const MatmulProblem& problem, const v1::DeviceInfo& device) {
   if (device.compute_capability() != 90) return Unavailable("wgmma needs a Hopper GPU");
   if (problem.dtype() == kF64) return Unavailable("wgmma does not take f64");
@@ -176,30 +110,47 @@ UnitSchedule WgmmaSchedule(const MatmulProblem& problem, UnitFormat format,
 }
 
 // A step takes as long as the slowest of the matrix units, their reads of local memory, the loads
-// from L2, and the producer's turn.
-UnitSpeeds WgmmaSpeeds(const MatmulProblem& problem, UnitFormat format, const WgmmaGroup& group,
+// from L2, and the latency of the ring. The figures are fitted to an H200.
+double WgmmaTaskCycles(const MatmulProblem& problem, UnitFormat format, const WgmmaGroup& group,
                        const UnitSchedule& schedule) {
-  constexpr double kLoadBytesPerCycle = 44;
+  constexpr double kLoadBytesPerCycle = 72;
   constexpr double kStoreBytesPerCycle = 48;
-  constexpr double kProducerCycles = 150;
-  constexpr double kSustainedShare = 0.88;
-  const MatmulShape& shape = problem.shape();
-  const int products = format == UnitFormat::kSplit ? 6 : kStepSlices;
-  const double slab_cycles = std::max(group.tile_n / 2.0, 16 + group.tile_n / 4.0);
-  const double multiply = products * group.consumers() * group.slabs() * slab_cycles;
+  constexpr double kLeastStepCycles = 225;
+  constexpr double kStartCycles = 1500;
+  constexpr double kSustainedShare = 0.92;
+  const double slab_cycles = std::max(group.tile_n / 2.0, 32 + group.tile_n / 4.0);
+  const double multiply = StepProducts(format, kStepSlices) * group.consumers() * group.slabs() *
+                          slab_cycles / kSustainedShare;
 
+  const MatmulShape& shape = problem.shape();
   const auto rows = static_cast<double>(std::min<int64_t>(group.tile_m, shape.m()));
   const auto columns = static_cast<double>(std::min<int64_t>(group.tile_n, shape.n()));
   // The engine moves a short row no faster than a full one.
-  const bool short_rows = !shape.b.depth_major() && WgmmaForm(format) == PackedForm::kEitherMajor;
-  const double slowdown = short_rows ? 64.0 / group.box_columns(2) : 1;
+  const bool in_panels = !shape.b.depth_major() && WgmmaForm(format) == PackedForm::kEitherMajor;
+  const double slowdown = in_panels ? kStepBytes / 2.0 / group.box_columns(2) : 1;
   const double load = (rows + columns * slowdown) * kStepBytes / kLoadBytesPerCycle;
 
-  const double step = std::max({multiply / kSustainedShare, load, kProducerCycles}) + 0.1 * load;
+  const double step = std::max({multiply, load, kLeastStepCycles}) + load / 4;
   const double store = rows * columns * group.out_bytes / kStoreBytesPerCycle;
-  const int half_rate_formats = format == UnitFormat::kTf32 ? 2 : 1;
-  return {.operations_per_cycle = 4096.0 / (format == UnitFormat::kSplit ? 6 : half_rate_formats),
-          .task_cycles = static_cast<double>(schedule.steps_per_task) * step + store + 500};
+  return kStartCycles + static_cast<double>(schedule.steps_per_task) * step + store;
+}
+
+// All but the macros of UnitDefines.
+Settings WgmmaMacros(const WgmmaGroup& group, int in_bytes, int64_t n) {
+  return {{"tile_m", group.tile_m},
+          {"tile_n", group.tile_n},
+          {"slices", kStepSlices},
+          {"consumers", group.consumers()},
+          {"slabs", group.slabs()},
+          {"stages", group.stages},
+          {"b_panel", group.box_columns(in_bytes)},
+          {"out_bytes", group.out_bytes},
+          {"chunk_columns", group.box_columns(group.out_bytes)},
+          {"chunk_buffers", group.chunk_buffers},
+          {"hold_tile", group.holds_tile},
+          {"producer_registers", group.producer_registers()},
+          {"consumer_registers", group.consumer_registers()},
+          {"aligned_output", n * group.out_bytes % 16 == 0}};
 }
 
 class WgmmaMatmul final : public RoutineFor<MatmulProblem> {
@@ -234,7 +185,7 @@ class WgmmaMatmul final : public RoutineFor<MatmulProblem> {
           if (!group.ok() || (split_k > 0 && schedule.splits == 1)) continue;
           guesses.push_back(
               {settings, ExpectedEfficiency(problem, device, WgmmaForm(*format), schedule,
-                                            WgmmaSpeeds(problem, *format, *group, schedule))});
+                                            WgmmaTaskCycles(problem, *format, *group, schedule))});
         }
       }
     }
@@ -263,20 +214,7 @@ class WgmmaMatmul final : public RoutineFor<MatmulProblem> {
       RT_RETURN_IF_ERROR(view.CheckEngineLimits());
     }
 
-    const Settings macros = {{"tile_m", group.tile_m},
-                             {"tile_n", group.tile_n},
-                             {"slices", kStepSlices},
-                             {"consumers", group.consumers()},
-                             {"slabs", group.slabs()},
-                             {"stages", group.stages},
-                             {"b_panel", b_panel},
-                             {"out_bytes", group.out_bytes},
-                             {"chunk_columns", chunk_columns},
-                             {"chunk_buffers", group.chunk_buffers},
-                             {"hold_tile", group.holds_tile},
-                             {"producer_registers", group.producer_registers()},
-                             {"consumer_registers", group.consumer_registers()},
-                             {"aligned_output", shape.n() * group.out_bytes % 16 == 0}};
+    const Settings macros = WgmmaMacros(group, in_bytes, shape.n());
     const int program = plan.AddProgram(
         kMatmulWgmmaCl, UnitDefines(problem, format, macros, a, b, schedule.writes_partials),
         "sm_90a");

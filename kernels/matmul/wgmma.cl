@@ -47,6 +47,15 @@ INLINE uint previous_empty_barrier(const Ring* ring) {
   return ring->base + EMPTY_AT + 8 * (ring->stage == 0 ? STAGES - 1 : ring->stage - 1);
 }
 
+INLINE void init_ring(const Ring* ring) {
+#pragma unroll
+  for (int stage = 0; stage < STAGES; stage++) {
+    init_barrier(ring->base + FULL_AT + 8 * stage, 1);
+    init_barrier(ring->base + EMPTY_AT + 8 * stage, CONSUMER_WARPS);
+  }
+  fence_for_copies();
+}
+
 INLINE void advance(Ring* ring) {
   if (++ring->stage == STAGES) {
     ring->stage = 0;
@@ -68,10 +77,9 @@ INLINE void load_step(uint to, ulong map, bool outer_major, int tile, int panel,
 }
 
 // The host has scaled the operands' batch strides so that matrix_start counts along axis 2.
-INLINE void produce(Ring* ring, const Schedule* schedule, ulong maps, const Operand* a,
+INLINE void produce(Ring* ring, const Schedule* schedule, Task task, ulong maps, const Operand* a,
                     const Operand* b, uint stage_bytes) {
-  for (index_t number = get_group_id(0); number < schedule->tasks; number += get_num_groups(0)) {
-    const Task task = task_at(schedule, number);
+  for (index_t number = get_group_id(0); number < schedule->tasks;) {
     const int a_matrix = matrix_start(a, task.batch);
     const int b_matrix = matrix_start(b, task.batch);
     const int end = (task.first_step + task.steps) * STEP_DEPTH;
@@ -88,6 +96,8 @@ INLINE void produce(Ring* ring, const Schedule* schedule, ulong maps, const Oper
                 B_PANEL, task.column, depth, b_matrix, full);
       advance(ring);
     }
+    number += get_num_groups(0);
+    task = task_at(schedule, number);
   }
 }
 
@@ -156,7 +166,7 @@ INLINE void consume_step(Ring* ring, float* sums, float* step_sums, uint first_r
   advance(ring);
 }
 
-INLINE void consume(Ring* ring, const Schedule* schedule, Writer writer, uint warp) {
+INLINE void consume(Ring* ring, const Schedule* schedule, Task task, Writer writer, uint warp) {
   const uint first_row = warp / 4 * SLABS * SLAB_ROWS;
   float sums[ACCUMULATORS];
   float step_sums[ACCUMULATORS];  // For the split format only.
@@ -165,7 +175,6 @@ INLINE void consume(Ring* ring, const Schedule* schedule, Writer writer, uint wa
 
   bool holding = false;  // Whether `sums` still has the last task's tile.
   index_t number = get_group_id(0);
-  Task task = task_at(schedule, number);
   while (number < schedule->tasks) {
     int step = 0;
     if (holding) {
@@ -215,24 +224,22 @@ kernel void matmul_wgmma(global const in_t* a_data, const Operand a, const Tenso
   const ulong maps = (ulong)all_maps + get_group_id(0) * MAPS * MAP_BYTES;
   const uint warp = warp_id();
 
-  // Warps 0 to 2 each write the map of that number, and warp 3 prepares the barriers.
-  if (warp < (ALIGNED_OUTPUT ? MAPS : MAP_C)) {
-    const bool is_output = warp == MAP_C;
-    const ulong data = is_output ? (ulong)c : (ulong)(warp == MAP_A ? a_data : b_data);
-    write_map(maps + warp * MAP_BYTES, ring.base + DRAFTS_AT + warp * MAP_BYTES, data,
-              either_view(is_output, c_view, either_view(warp == MAP_A, a_view, b_view)),
+  // The producer's three idle warps each write a map, while the others find the first task.
+  const int map = (int)warp - CONSUMER_WARPS - 1;
+  Task task = {0};
+  if (map < 0) {
+    if (warp == 0 && elected()) init_ring(&ring);
+    task = task_at(&schedule, get_group_id(0));
+  } else if (map != MAP_C || ALIGNED_OUTPUT) {
+    const bool is_output = map == MAP_C;
+    const ulong data = is_output ? (ulong)c : (ulong)(map == MAP_A ? a_data : b_data);
+    write_map(maps + map * MAP_BYTES, ring.base + DRAFTS_AT + map * MAP_BYTES, data,
+              either_view(is_output, c_view, either_view(map == MAP_A, a_view, b_view)),
               is_output ? OUT_BYTES : IN_BYTES, FORMAT == FORMAT_TF32 && !is_output);
-  } else if (warp == MAPS && elected()) {
-#pragma unroll
-    for (int stage = 0; stage < STAGES; stage++) {
-      init_barrier(ring.base + FULL_AT + 8 * stage, 1);
-      init_barrier(ring.base + EMPTY_AT + 8 * stage, CONSUMER_WARPS);
-    }
-    fence_for_copies();
   }
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 
-  // The producer's warpgroup exists in full only to give its registers to consumers that need them.
+  // The producer's warpgroup gives most of its registers to the consumers.
   if (warp >= CONSUMER_WARPS) {
 #if CONSUMERS > 1
     PTX(SM90A "setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(PRODUCER_REGISTERS));
@@ -240,7 +247,7 @@ kernel void matmul_wgmma(global const in_t* a_data, const Operand a, const Tenso
     if (warp == CONSUMER_WARPS && elected()) {
       const int a_rows = A_OUTER_MAJOR ? TILE_M : a_view.box[1];
       const int b_rows = B_OUTER_MAJOR ? TILE_N : b_view.box[1];
-      produce(&ring, &schedule, maps, &a, &b, (a_rows + b_rows) * STEP_BYTES);
+      produce(&ring, &schedule, task, maps, &a, &b, (a_rows + b_rows) * STEP_BYTES);
     }
   } else {
 #if CONSUMERS > 1
@@ -250,7 +257,7 @@ kernel void matmul_wgmma(global const in_t* a_data, const Operand a, const Tenso
                            .view = &c_view,
                            .map = maps + MAP_C * MAP_BYTES,
                            .buffers = ring.base + CHUNKS_AT + warp * CHUNK_BUFFERS * CHUNK_BYTES};
-    consume(&ring, &schedule, writer, warp);
+    consume(&ring, &schedule, task, writer, warp);
   }
   if (ring.patience == 0) *error = 1;
 }

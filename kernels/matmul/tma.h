@@ -1,0 +1,43 @@
+// The host's side of tma.cl: how Hopper's copy engine is told of a tensor.
+#ifndef ROOFTUNE_KERNELS_MATMUL_TMA_H_
+#define ROOFTUNE_KERNELS_MATMUL_TMA_H_
+
+#include <array>
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "kernels/core/plan_builder.h"
+#include "kernels/matmul/pack.h"
+#include "kernels/matmul/problem.h"
+
+namespace rooftune {
+
+// The longest row of a swizzled box.
+inline constexpr int kBoxRowBytes = 128;
+
+// tma.cl's TensorView.
+struct TensorView {
+  Arg ToArg() const;
+
+  // Fails with Unavailable.
+  absl::Status CheckEngineLimits() const;
+
+  int64_t offset = 0;
+  std::array<int64_t, 3> sizes;
+  std::array<int64_t, 2> strides;
+  std::array<int64_t, 2> box;
+};
+
+struct EngineOperand {
+  TensorView view;
+  MatmulOperand matrices;  // Its matrix_start is a position along the view's last axis.
+};
+
+// A box takes kBoxRowBytes of k. Along the outer axis it takes `tile` elements of a depth-major
+// operand, and `panel` elements of another.
+EngineOperand ForEngine(const PlacedOperand& placed, const Dims& batch_shape, int element_bytes,
+                        int tile, int panel);
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_KERNELS_MATMUL_TMA_H_
