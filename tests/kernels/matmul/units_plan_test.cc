@@ -72,6 +72,15 @@ TEST(UnitPlans, PortableGuessesFollowInCaseTheDriverRefuses) {
   EXPECT_NE(std::ranges::find(guesses, "matmul_tiled", &v1::Blueprint::routine), guesses.end());
 }
 
+TEST(UnitPlans, ADriverThatRefusesWgmmaMakesItUnavailable) {
+  if (TestDevice().compute_capability() == 90) GTEST_SKIP() << "this driver takes it";
+  const ProblemPtr problem = ProblemOf("matmul bf16 64x64 64x64");
+  const auto plan = Catalog::Standard().Prepare(*problem, H100Info(),
+                                                Guessed("matmul_wgmma", *problem, H100Info()));
+  EXPECT_EQ(FailureKindOf(TestLab().programs().Get(plan.value().programs(0)).status()),
+            v1::FAILURE_KIND_UNAVAILABLE);
+}
+
 TEST(UnitPlans, ATileOverTheRegistersIsRefused) {
   const ProblemPtr problem = ProblemOf("matmul bf16 4096x4096 4096x4096");
   const auto plan = Catalog::Standard().Prepare(
