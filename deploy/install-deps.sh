@@ -5,13 +5,13 @@ set -euo pipefail
 build=(
   g++ cmake ninja-build ccache
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libabsl-dev
-  libsqlite3-dev libcli11-dev libspdlog-dev libxxhash-dev libssl-dev
+  libsqlite3-dev libpq-dev libcli11-dev libspdlog-dev libxxhash-dev libssl-dev
   ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
   python3 python3-numpy
 )
 test=(
   libgtest-dev libgmock-dev oclgrind clang-15 libclc-15 python3-venv
-  libopenblas0-pthread libclblast1 patchelf openssl
+  libopenblas0-pthread libclblast1 patchelf postgresql openssl
 )
 lint=(clang-format clang-tidy shellcheck git)
 

@@ -22,11 +22,11 @@ function(generate result)
 endfunction()
 
 generate(messages problem plan record)
-rooftune_library(proto INSTALL SOURCES ${messages}
+rooftune_library(proto INSTALL SOURCES ${messages} entries.cc
                  DEPS protobuf::libprotobuf absl::status absl::statusor absl::strings
                       absl::str_format)
 
-generate(services GRPC tuning compute)
+generate(services GRPC tuning compute fleet)
 rooftune_library(rpc INSTALL SOURCES ${services} DEPS rooftune_proto gRPC::grpc++)
 
 generate(worker worker)

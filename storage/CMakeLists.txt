@@ -1,1 +1,1 @@
-rooftune_library(storage DEPS rooftune_proto SQLite::SQLite3 absl::synchronization)
+rooftune_library(storage DEPS rooftune_proto SQLite::SQLite3 PostgreSQL::PostgreSQL absl::synchronization)

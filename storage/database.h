@@ -21,7 +21,7 @@ struct Sql {
   std::vector<std::variant<int64_t, std::string, Blob>> values;
 };
 
-// Each column's text or bytes.
+// Each column's text or bytes. A query casts numbers to text.
 using Row = std::vector<std::string>;
 
 // A database with the newest schema. Thread-safe.

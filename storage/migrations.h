@@ -2,6 +2,11 @@
 #ifndef ROOFTUNE_STORAGE_MIGRATIONS_H_
 #define ROOFTUNE_STORAGE_MIGRATIONS_H_
 
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_format.h"
+
 namespace rooftune {
 
 // Script i takes a database from version i to version i + 1. A released script never changes.
@@ -24,12 +29,6 @@ inline constexpr const char* kMigrations[] = {
         routine_hash TEXT NOT NULL,
         message BLOB NOT NULL,        -- A Trial.
         PRIMARY KEY (key, device, problem, kernel_id, routine_hash));
-      CREATE TABLE rules (
-        key TEXT NOT NULL,
-        device TEXT NOT NULL,
-        kernel_id TEXT NOT NULL,
-        message BLOB NOT NULL,        -- A Rule.
-        PRIMARY KEY (key, device, kernel_id));
       CREATE TABLE searches (
         key TEXT NOT NULL,
         device TEXT NOT NULL,
@@ -44,8 +43,38 @@ inline constexpr const char* kMigrations[] = {
       CREATE TABLE rooflines (
         device TEXT NOT NULL PRIMARY KEY,
         message BLOB NOT NULL);       -- A Roofline.
+      CREATE TABLE entries (
+        key TEXT NOT NULL,
+        device TEXT NOT NULL,
+        kind TEXT NOT NULL,           -- "directive" or "observation".
+        exact_problem TEXT NOT NULL,
+        author TEXT NOT NULL,
+        model TEXT NOT NULL,
+        version BIGINT NOT NULL,
+        changed_at BIGINT NOT NULL,   -- A position, from the counter.
+        message BLOB NOT NULL,        -- An Entry.
+        PRIMARY KEY (key, device, kind, exact_problem, author));
+      CREATE INDEX entries_by_position ON entries (changed_at);
+      CREATE TABLE counter (last_position BIGINT NOT NULL);
+      INSERT INTO counter VALUES (0);
+      CREATE TABLE leases (
+        key TEXT NOT NULL,
+        device TEXT NOT NULL,
+        exact_problem TEXT NOT NULL,
+        holder TEXT NOT NULL,
+        expires_millis BIGINT NOT NULL,
+        PRIMARY KEY (key, device, exact_problem));
+      CREATE TABLE settings (name TEXT NOT NULL PRIMARY KEY, value BLOB NOT NULL);
     )sql",
 };
+
+// Refuses a database that a newer release has written.
+inline absl::Status CheckSchemaVersion(const std::string& database, size_t version) {
+  if (version <= std::size(kMigrations)) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrFormat("%s has schema version %d, and this release knows up to %d: run a newer one",
+                      database, version, std::size(kMigrations)));
+}
 
 }  // namespace rooftune
 

@@ -1,16 +1,12 @@
 #include "storage/result_store.h"
 
-#include "absl/strings/str_cat.h"
-#include "proto/status_macros.h"
+#include <algorithm>
+
+#include "storage/columns.h"
+#include "storage/random_id.h"
 
 namespace rooftune {
 namespace {
-
-std::string DeviceColumn(const v1::DeviceIdentity& device) {
-  return absl::StrCat(device.model(), "|", device.compute_units(), "|", device.driver());
-}
-
-Blob BlobOf(const google::protobuf::Message& message) { return {message.SerializeAsString()}; }
 
 // A statement whose first three values are a record's or a search's key, device and exact problem.
 template <typename Message>
@@ -23,32 +19,35 @@ Sql OnSubject(const char* text, const Message& message) {
 // A statement whose first four values are the record's primary key.
 Sql OnRecord(const char* text, const v1::Record& record) {
   Sql sql = OnSubject(text, record);
-  sql.values.emplace_back(record.finalists().empty() ? "" : record.finalists(0).routine_hash());
+  sql.values.emplace_back(record.finalists(0).routine_hash());
   return sql;
+}
+
+void AddKeyDeletions(const v1::Directive& directive, std::vector<Sql>& statements) {
+  for (const char* text : {"DELETE FROM records WHERE key = $1 AND device = $2",
+                           "DELETE FROM trials WHERE key = $1 AND device = $2",
+                           "DELETE FROM searches WHERE key = $1 AND device = $2"}) {
+    statements.push_back({text, {directive.key(), DeviceColumn(directive.device())}});
+  }
 }
 
 }  // namespace
 
-template <typename Message>
-absl::StatusOr<std::vector<Message>> ResultStore::ReadAll(const Sql& query) {
-  RT_ASSIGN_OR_RETURN(const std::vector<Row> rows, database_->Read(query));
-  std::vector<Message> messages(rows.size());
-  for (size_t i = 0; i < rows.size(); i++) {
-    if (!messages[i].ParseFromString(rows[i].front())) {
-      return absl::DataLossError("the database holds a damaged " + messages[i].GetTypeName());
-    }
-  }
-  return messages;
+absl::StatusOr<std::unique_ptr<ResultStore>> ResultStore::Open(std::unique_ptr<Database> database) {
+  std::unique_ptr<ResultStore> store(new ResultStore(std::move(database)));
+  RT_ASSIGN_OR_RETURN(store->id_, store->log_.Initialize("id", RandomId()));
+  return store;
 }
 
 template <typename Message>
 absl::StatusOr<std::optional<Message>> ResultStore::ReadOne(const Sql& query) {
-  RT_ASSIGN_OR_RETURN(std::vector<Message> messages, ReadAll<Message>(query));
+  RT_ASSIGN_OR_RETURN(std::vector<Message> messages, MessagesOf<Message>(database_->Read(query)));
   if (messages.empty()) return std::nullopt;
   return std::move(messages.front());
 }
 
-absl::Status ResultStore::PutRecord(const v1::Record& record, const v1::Record* replaced) {
+absl::Status ResultStore::PutRecord(const v1::Entry& observation, const v1::Record* replaced) {
+  const v1::Record& record = observation.observation();
   std::vector<Sql> statements;
   if (replaced != nullptr) {
     statements.push_back(OnRecord(
@@ -60,36 +59,55 @@ absl::Status ResultStore::PutRecord(const v1::Record& record, const v1::Record* 
                "ON CONFLICT (key, device, exact_problem, routine_hash) DO UPDATE SET message = $5",
                record));
   statements.back().values.emplace_back(BlobOf(record));
-  return database_->Write(statements);
+  return log_.Merge({&observation, 1}, std::move(statements));
+}
+
+absl::Status ResultStore::Merge(std::span<const v1::Entry> entries) {
+  std::vector<Sql> deletions;
+  for (const v1::Entry& entry : entries) {
+    const v1::Directive& directive = entry.directive();
+    if (directive.epoch() == 0) continue;
+    RT_ASSIGN_OR_RETURN(const std::vector<v1::Record> records, Records(directive.key()));
+    const auto has_ended = [&](const v1::Record& record) {
+      return DeviceColumn(record.device()) == DeviceColumn(directive.device()) &&
+             record.epoch() < directive.epoch();
+    };
+    if (std::ranges::any_of(records, has_ended)) AddKeyDeletions(directive, deletions);
+  }
+  return log_.Merge(entries, std::move(deletions));
 }
 
 absl::StatusOr<std::vector<v1::Record>> ResultStore::Records(const std::string& key) {
-  return ReadAll<v1::Record>({"SELECT message FROM records WHERE key = $1", {key}});
+  return MessagesOf<v1::Record>(
+      database_->Read({"SELECT message FROM records WHERE key = $1", {key}}));
 }
 
-absl::StatusOr<std::vector<v1::Record>> ResultStore::RecordPage(const v1::Record* after,
-                                                                int limit) {
-  Sql query = OnRecord(
-      "SELECT message FROM records "
-      "WHERE (key, device, exact_problem, routine_hash) > ($1, $2, $3, $4) "
-      "ORDER BY key, device, exact_problem, routine_hash LIMIT $5",
-      after != nullptr ? *after : v1::Record::default_instance());
-  query.values.emplace_back(limit);
-  return ReadAll<v1::Record>(query);
+absl::StatusOr<std::vector<std::string>> ResultStore::ReadKeys(const Sql& query) {
+  RT_ASSIGN_OR_RETURN(std::vector<Row> rows, database_->Read(query));
+  std::vector<std::string> keys(rows.size());
+  std::ranges::transform(rows, keys.begin(), [](Row& row) { return std::move(row.front()); });
+  return keys;
+}
+
+absl::StatusOr<std::vector<std::string>> ResultStore::KeysAfter(const std::string& key, int limit) {
+  return ReadKeys(
+      {"SELECT key FROM (SELECT DISTINCT key FROM records WHERE key > $1 ORDER BY key LIMIT $2) a "
+       "UNION "
+       "SELECT key FROM (SELECT DISTINCT key FROM entries WHERE key > $1 ORDER BY key LIMIT $2) b "
+       "ORDER BY key LIMIT $2",
+       {key, limit}});
 }
 
 absl::StatusOr<std::vector<std::string>> ResultStore::RecordedKeys(const Identity& device,
                                                                    const std::string& prefix) {
-  RT_ASSIGN_OR_RETURN(std::vector<Row> rows,
-                      database_->Read({"SELECT DISTINCT key FROM records WHERE key >= $1 AND "
-                                       "key < $2 AND device = $3 AND exact_problem = ''",
-                                       {prefix, prefix + '\x7f', DeviceColumn(device)}}));
-  std::vector<std::string> keys;
-  keys.reserve(rows.size());
-  for (Row& row : rows) {
-    keys.push_back(std::move(row.front()));
-  }
-  return keys;
+  return ReadKeys(
+      {"SELECT key FROM records WHERE key >= $1 AND key < $2 AND device = $3 "
+       "AND exact_problem = '' "
+       "UNION "
+       "SELECT key FROM entries WHERE key >= $1 AND key < $2 AND device = $3 "
+       "AND exact_problem = '' AND kind = 'observation' "
+       "ORDER BY key",
+       {prefix, prefix + '\x7f', DeviceColumn(device)}});
 }
 
 absl::Status ResultStore::PutTrial(const Identity& device, const std::string& key,
@@ -103,25 +121,8 @@ absl::Status ResultStore::PutTrial(const Identity& device, const std::string& ke
 
 absl::StatusOr<std::vector<v1::Trial>> ResultStore::Trials(const Identity& device,
                                                            const std::string& key) {
-  return ReadAll<v1::Trial>(
-      {"SELECT message FROM trials WHERE key = $1 AND device = $2", {key, DeviceColumn(device)}});
-}
-
-absl::Status ResultStore::SetRules(const Identity& device, const std::string& key,
-                                   const std::map<std::string, v1::Rule>& rules) {
-  std::vector<Sql> statements = {
-      {"DELETE FROM rules WHERE key = $1 AND device = $2", {key, DeviceColumn(device)}}};
-  for (const auto& [kernel_id, rule] : rules) {
-    statements.push_back({"INSERT INTO rules VALUES ($1, $2, $3, $4)",
-                          {key, DeviceColumn(device), kernel_id, BlobOf(rule)}});
-  }
-  return database_->Write(statements);
-}
-
-absl::StatusOr<std::vector<v1::Rule>> ResultStore::Rules(const Identity& device,
-                                                         const std::string& key) {
-  return ReadAll<v1::Rule>(
-      {"SELECT message FROM rules WHERE key = $1 AND device = $2", {key, DeviceColumn(device)}});
+  return MessagesOf<v1::Trial>(database_->Read(
+      {"SELECT message FROM trials WHERE key = $1 AND device = $2", {key, DeviceColumn(device)}}));
 }
 
 absl::Status ResultStore::PutSearch(const v1::UnfinishedSearch& search) {
@@ -139,8 +140,8 @@ absl::Status ResultStore::DeleteSearch(const v1::UnfinishedSearch& search) {
 }
 
 absl::StatusOr<std::vector<v1::UnfinishedSearch>> ResultStore::Searches(const Identity& device) {
-  return ReadAll<v1::UnfinishedSearch>(
-      {"SELECT message FROM searches WHERE device = $1", {DeviceColumn(device)}});
+  return MessagesOf<v1::UnfinishedSearch>(
+      database_->Read({"SELECT message FROM searches WHERE device = $1", {DeviceColumn(device)}}));
 }
 
 absl::Status ResultStore::PutVerdict(const Identity& device, const v1::Verdict& verdict) {
@@ -167,20 +168,16 @@ absl::StatusOr<std::optional<v1::Roofline>> ResultStore::Roofline(const Identity
       {"SELECT message FROM rooflines WHERE device = $1", {DeviceColumn(device)}});
 }
 
-absl::Status ResultStore::Forget(const Identity& device, const std::string& key,
+absl::Status ResultStore::Forget(const v1::Entry& directive,
                                  const std::vector<std::string>& variants) {
+  const Identity& device = directive.directive().device();
   std::vector<Sql> statements;
-  for (const char* text : {"DELETE FROM records WHERE key = $1 AND device = $2",
-                           "DELETE FROM trials WHERE key = $1 AND device = $2",
-                           "DELETE FROM rules WHERE key = $1 AND device = $2",
-                           "DELETE FROM searches WHERE key = $1 AND device = $2"}) {
-    statements.push_back({text, {key, DeviceColumn(device)}});
-  }
+  AddKeyDeletions(directive.directive(), statements);
   for (const std::string& variant : variants) {
     statements.push_back({"DELETE FROM verdicts WHERE device = $1 AND variant = $2",
                           {DeviceColumn(device), variant}});
   }
-  return database_->Write(statements);
+  return log_.Merge({&directive, 1}, std::move(statements));
 }
 
 }  // namespace rooftune

@@ -2,9 +2,9 @@
 #ifndef ROOFTUNE_STORAGE_RESULT_STORE_H_
 #define ROOFTUNE_STORAGE_RESULT_STORE_H_
 
-#include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "rooftune/v1/record.pb.h"
 #include "storage/database.h"
+#include "storage/exchange_log.h"
 
 namespace rooftune {
 
@@ -21,29 +22,34 @@ class ResultStore {
  public:
   using Identity = v1::DeviceIdentity;
 
-  explicit ResultStore(std::unique_ptr<Database> database) : database_(std::move(database)) {}
+  static absl::StatusOr<std::unique_ptr<ResultStore>> Open(std::unique_ptr<Database> database);
 
-  // Also deletes `replaced`, if that is not null. Records have at least one finalist.
-  absl::Status PutRecord(const v1::Record& record, const v1::Record* replaced = nullptr);
+  // Random, and the same for as long as the database lasts. It is the author of its own entries.
+  const std::string& id() const { return id_; }
+
+  ExchangeLog& log() { return log_; }
+
+  // Stores an observation of its own as a record too, and deletes `replaced` if that is not null.
+  absl::Status PutRecord(const v1::Entry& observation, const v1::Record* replaced = nullptr);
+
+  // ExchangeLog::Merge, which also deletes the records of epochs that have ended, with their
+  // trials.
+  absl::Status Merge(std::span<const v1::Entry> entries);
 
   // Of every device and routine hash.
   absl::StatusOr<std::vector<v1::Record>> Records(const std::string& key);
 
-  // The next records in the order of their keys. `after` is the last of the page before, or null.
-  absl::StatusOr<std::vector<v1::Record>> RecordPage(const v1::Record* after, int limit);
+  // The next keys that have a record or an entry, in order.
+  absl::StatusOr<std::vector<std::string>> KeysAfter(const std::string& key, int limit);
 
-  // The keys that start with `prefix`, which is ASCII, and have a record for the whole key.
+  // The keys that start with `prefix`, which is ASCII, and have a record or an observation of the
+  // whole key.
   absl::StatusOr<std::vector<std::string>> RecordedKeys(const Identity& device,
                                                         const std::string& prefix);
 
   absl::Status PutTrial(const Identity& device, const std::string& key,
                         const std::string& kernel_id, const v1::Trial& trial);
   absl::StatusOr<std::vector<v1::Trial>> Trials(const Identity& device, const std::string& key);
-
-  // Replaces all the rules of a key. `rules` are by kernel id.
-  absl::Status SetRules(const Identity& device, const std::string& key,
-                        const std::map<std::string, v1::Rule>& rules);
-  absl::StatusOr<std::vector<v1::Rule>> Rules(const Identity& device, const std::string& key);
 
   absl::Status PutSearch(const v1::UnfinishedSearch& search);
   absl::Status DeleteSearch(const v1::UnfinishedSearch& search);
@@ -56,18 +62,22 @@ class ResultStore {
   absl::Status PutRoofline(const Identity& device, const v1::Roofline& roofline);
   absl::StatusOr<std::optional<v1::Roofline>> Roofline(const Identity& device);
 
-  // Deletes the key's records, trials, rules and searches, and the verdicts on `variants`.
-  absl::Status Forget(const Identity& device, const std::string& key,
-                      const std::vector<std::string>& variants);
+  // Merges a directive, and deletes its key's records, trials and searches, and the verdicts on
+  // `variants`.
+  absl::Status Forget(const v1::Entry& directive, const std::vector<std::string>& variants);
 
  private:
-  template <typename Message>
-  absl::StatusOr<std::vector<Message>> ReadAll(const Sql& query);
+  explicit ResultStore(std::unique_ptr<Database> database)
+      : database_(std::move(database)), log_(*database_) {}
 
   template <typename Message>
   absl::StatusOr<std::optional<Message>> ReadOne(const Sql& query);
 
+  absl::StatusOr<std::vector<std::string>> ReadKeys(const Sql& query);
+
   const std::unique_ptr<Database> database_;
+  ExchangeLog log_;
+  std::string id_;
 };
 
 }  // namespace rooftune

@@ -96,12 +96,7 @@ class SqliteDatabase final : public Database {
     RT_RETURN_IF_ERROR(writer_.Open(path));
     RT_ASSIGN_OR_RETURN(const std::vector<Row> stored, writer_.Run({"PRAGMA user_version"}));
     size_t version = std::stoul(stored.at(0).at(0));
-    if (version > std::size(kMigrations)) {
-      return absl::FailedPreconditionError(absl::StrFormat(
-          "%s has schema version %d, and this release knows up to %d: run a newer release, or "
-          "use another state folder",
-          path, version, std::size(kMigrations)));
-    }
+    RT_RETURN_IF_ERROR(CheckSchemaVersion(path, version));
     RT_RETURN_IF_ERROR(writer_.RunScript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"));
     for (; version < std::size(kMigrations); version++) {
       RT_RETURN_IF_ERROR(writer_.RunScript(absl::StrFormat(

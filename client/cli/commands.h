@@ -59,6 +59,7 @@ absl::Status Run(const Globals& globals, const RunArgs& args);
 absl::Status Results(const Globals& globals);
 absl::Status Explain(const Globals& globals, const std::string& problem);
 absl::Status Export(const Globals& globals, const std::string& path);
+absl::Status Import(const Globals& globals, const std::string& path);
 absl::Status Misses(const Globals& globals);
 
 absl::Status Jobs(const Globals& globals);

@@ -9,22 +9,27 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "client/cli/choice.h"
 #include "client/cli/commands.h"
 #include "client/cli/files.h"
 #include "client/cli/format.h"
 #include "client/cpp/connection.h"
+#include "proto/entries.h"
 #include "proto/status_macros.h"
 
 namespace rooftune::cli {
 namespace {
 
-constexpr std::string_view kExportSuffix = ".json";
-
 // One identity's winners, by the shape that was timed: only equal shapes have comparable times.
 struct Side {
+  // Several nodes may have timed one shape.
+  const v1::Trial& Median(const std::string& problem) const {
+    return winners.at(problem)[winners.at(problem).size() / 2];
+  }
+
   std::string identity;
-  std::map<std::string, v1::Trial> winners;
+  std::map<std::string, std::vector<v1::Trial>> winners;  // The fastest first.
 };
 
 struct Change {
@@ -47,8 +52,10 @@ absl::StatusOr<Side> Select(const v1::ListResultsResponse& results, const std::s
       continue;
     }
     sides[identity].identity = identity;
-    v1::Trial& winner = sides[identity].winners[record.problem()];
-    if (record.exact() || winner.seconds() == 0) winner = record.finalists(0);
+    std::vector<v1::Trial>& winners = sides[identity].winners[record.problem()];
+    const v1::Trial& winner = record.finalists(0);
+    winners.insert(std::ranges::upper_bound(winners, winner.seconds(), {}, &v1::Trial::seconds),
+                   winner);
   }
   if (sides.empty()) return absl::NotFoundError("no records match: rooftune results lists them");
   if (sides.size() == 1) return sides.begin()->second;
@@ -60,9 +67,12 @@ absl::StatusOr<Side> Select(const v1::ListResultsResponse& results, const std::s
 }
 
 absl::StatusOr<Side> LoadExport(const std::string& path, const std::string& filter) {
-  RT_ASSIGN_OR_RETURN(const std::string json, ReadFile(path));
+  RT_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  RT_ASSIGN_OR_RETURN(const std::vector<v1::Entry> entries, ParseExport(text));
   v1::ListResultsResponse results;
-  RT_RETURN_IF_ERROR(Annotate(FromJson(json, results), "it is not from rooftune export"));
+  for (const v1::Entry& entry : entries) {
+    *results.add_results()->mutable_record() = entry.observation();
+  }
   return Select(results, filter);
 }
 
@@ -77,14 +87,13 @@ absl::StatusOr<Side> LoadStored(const Globals& globals, const std::string& name)
                              : DescribeIdentity(device->info().identity()));
 }
 
-// Reads FILE.json, FILE.json:FILTER, or the name of records in the daemon.
+// Reads FILE.jsonl, FILE.jsonl:FILTER, or the name of records in the daemon.
 absl::StatusOr<Side> LoadSide(const Globals& globals, const std::string& name) {
-  const size_t colon = absl::AsciiStrToLower(name + ":").find(std::string(kExportSuffix) + ":");
-  const size_t path_size = colon + kExportSuffix.size();
-  absl::StatusOr<Side> side = colon == std::string::npos
-                                  ? LoadStored(globals, name)
-                                  : LoadExport(name.substr(0, path_size),
-                                               name.substr(std::min(path_size + 1, name.size())));
+  const std::pair<std::string, std::string> file = absl::StrSplit(name, absl::MaxSplits(':', 1));
+  const bool is_export = absl::EndsWithIgnoreCase(file.first, ".jsonl") ||
+                         absl::EndsWithIgnoreCase(file.first, ".json");
+  absl::StatusOr<Side> side =
+      is_export ? LoadExport(file.first, file.second) : LoadStored(globals, name);
   RT_RETURN_IF_ERROR(Annotate(side.status(), name));
   return side;
 }
@@ -92,9 +101,9 @@ absl::StatusOr<Side> LoadSide(const Globals& globals, const std::string& name) {
 // The worst first. A change counts once it is past both the threshold and the timings' spread.
 std::vector<Change> Changes(const Side& base, const Side& other, double threshold) {
   std::vector<Change> changes;
-  for (const auto& [problem, trial] : base.winners) {
+  for (const auto& [problem, trials] : base.winners) {
     if (!other.winners.contains(problem)) continue;
-    Change change{problem, trial, other.winners.at(problem), "same"};
+    Change change{problem, base.Median(problem), other.Median(problem), "same"};
     const double margin = 1 + std::max(threshold, change.base.spread() + change.other.spread());
     if (change.ratio() > margin) change.verdict = "slower";
     if (change.ratio() < 1 / margin) change.verdict = "faster";

@@ -67,15 +67,6 @@ std::string ToJson(const google::protobuf::Message& message) {
   return json;
 }
 
-absl::Status FromJson(const std::string& json, google::protobuf::Message& message) {
-  google::protobuf::util::JsonParseOptions options;
-  options.ignore_unknown_fields = true;  // A newer version may have written it.
-  const auto status = google::protobuf::util::JsonStringToMessage(json, &message, options);
-  if (status.ok()) return absl::OkStatus();
-  const std::string cause(status.message());
-  return absl::InvalidArgumentError(cause.substr(0, cause.find('\n')));
-}
-
 std::string JsonString(const std::string& text) {
   google::protobuf::StringValue value;
   value.set_value(text);

@@ -25,7 +25,6 @@ void PrintTable(const std::vector<Row>& rows);
 
 // Protobuf's JSON mapping on one line, with the protos' field names and every scalar field.
 std::string ToJson(const google::protobuf::Message& message);
-absl::Status FromJson(const std::string& json, google::protobuf::Message& message);
 std::string JsonString(const std::string& text);
 
 // Returns OK, for a command to end with.

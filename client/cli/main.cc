@@ -46,6 +46,7 @@ class CommandLine {
     AddResults();
     AddJobs();
     AddRules();
+    AddExchange();
     AddCompare();
     app_.footer(absl::StrCat("Each command has --help, with examples.\n\n", kExitCodesHelp));
   }
@@ -162,10 +163,17 @@ class CommandLine {
         problem_);
     Add(app_, "misses", "Print the untuned keys that were asked for, as a workload file",
         {"misses > shapes.txt"}, [this] { return Misses(globals_); });
-    Add(app_, "export", "Write the records as JSON, for compare", {"export -o before.json"},
+  }
+
+  void AddExchange() {
+    Add(app_, "export", "Write the results and rules as JSON Lines", {"export -o tuned.jsonl"},
         [this] { return Export(globals_, export_path_); })
         .add_option("-o,--output", export_path_, "By default, standard output")
         ->type_name("FILE");
+    Add(app_, "import", "Merge an export: all of it, or nothing", {"import tuned.jsonl"},
+        [this] { return Import(globals_, export_path_); })
+        .add_option("file", export_path_, "- is standard input")
+        ->required();
   }
 
   void AddJobs() {
@@ -205,8 +213,8 @@ class CommandLine {
   void AddCompare() {
     CLI::App& command =
         Add(app_, "compare", "Set the times of two devices, drivers or exports side by side",
-            {"compare before.json gpu0", "compare 575.57 580.159",
-             "compare all.json:h100 all.json:h200"},
+            {"compare before.jsonl gpu0", "compare 575.57 580.159",
+             "compare all.jsonl:h100 all.jsonl:h200"},
             [this] {
               const absl::StatusOr<bool> regressed = Compare(globals_, compare_);
               regressed_ = regressed.value_or(false);
@@ -214,7 +222,7 @@ class CommandLine {
             });
     command
         .add_option("base", compare_.base,
-                    "A device's id, part of a model or driver, or FILE.json[:PART]")
+                    "A device's id, part of a model or driver, or FILE.jsonl[:PART]")
         ->required();
     command.add_option("new", compare_.other, "Likewise")->required();
     command

@@ -1,4 +1,4 @@
-// rooftune results and export
+// rooftune results
 
 #include <map>
 #include <vector>
@@ -6,19 +6,12 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/choice.h"
 #include "client/cli/commands.h"
-#include "client/cli/files.h"
 #include "client/cli/format.h"
 #include "client/cli/names.h"
 #include "client/cpp/connection.h"
 
 namespace rooftune::cli {
 namespace {
-
-absl::StatusOr<v1::ListResultsResponse> ListResults(const Globals& globals) {
-  v1::ListResultsRequest request;
-  request.set_device(globals.device);
-  return client::Connection(globals.server).Call(request);
-}
 
 Row ResultRow(const v1::Result& result) {
   const v1::Record& record = result.record();
@@ -45,7 +38,9 @@ void PrintTrials(const v1::ExplainResponse& response) {
 }  // namespace
 
 absl::Status Results(const Globals& globals) {
-  RT_ASSIGN_OR_RETURN(const v1::ListResultsResponse response, ListResults(globals));
+  v1::ListResultsRequest request;
+  request.set_device(globals.device);
+  RT_ASSIGN_OR_RETURN(const auto response, client::Connection(globals.server).Call(request));
   if (globals.json) return PrintJson(response);
   if (response.results().empty()) absl::PrintF("Nothing is tuned yet: see rooftune tune --help.\n");
   std::map<std::string, std::vector<Row>> tables;
@@ -76,18 +71,6 @@ absl::Status Explain(const Globals& globals, const std::string& problem) {
     absl::PrintF("rule: %s %s\n", Name(rule.kind()), rule.kernel_id());
   }
   PrintTrials(response);
-  return absl::OkStatus();
-}
-
-absl::Status Export(const Globals& globals, const std::string& path) {
-  RT_ASSIGN_OR_RETURN(const v1::ListResultsResponse response, ListResults(globals));
-  if (path.empty()) return PrintJson(response);
-  RT_RETURN_IF_ERROR(WriteFile(path, {ToJson(response), "\n"}));
-  if (globals.json) {
-    absl::PrintF("{\"records\":%d}\n", response.results_size());
-  } else {
-    absl::PrintF("Records written to %s: %d\n", path, response.results_size());
-  }
   return absl::OkStatus();
 }
 

@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <numeric>
 #include <vector>
 
 #include "absl/strings/str_format.h"
@@ -85,12 +86,17 @@ absl::StatusOr<std::vector<std::string>> ReadWorkload(const client::Connection& 
   return problems;
 }
 
-// Goes on after a problem that fails, unless the rest would fail in the same way.
+// Goes on after a problem that fails, unless the rest would fail in the same way. One that another
+// node is tuning comes last, so that nodes that are given one workload share it out.
 absl::Status TuneAll(const Globals& globals, const client::Connection& connection,
                      v1::TuneRequest request, const std::vector<std::string>& problems) {
   absl::Status first_failure;
   int failures = 0;
-  for (size_t index = 0; index < problems.size(); index++) {
+  std::vector<size_t> order(problems.size());
+  std::iota(order.begin(), order.end(), 0);
+  for (size_t turn = 0; turn < order.size(); turn++) {
+    const size_t index = order[turn];
+    request.set_pass_if_leased(turn < problems.size());
     const std::string title =
         absl::StrFormat("[%d/%d] %s", index + 1, problems.size(), problems[index]);
     *request.mutable_query() = MakeQuery(globals, problems[index]);
@@ -98,7 +104,9 @@ absl::Status TuneAll(const Globals& globals, const client::Connection& connectio
     if (absl::IsUnavailable(choice.status()) || absl::IsNotFound(choice.status())) {
       return choice.status();
     }
-    if (!choice.ok()) {
+    if (absl::IsAlreadyExists(choice.status())) {
+      order.push_back(index);
+    } else if (!choice.ok()) {
       absl::FPrintF(stderr, "%s: failed: %s\n", title, choice.status().message());
       first_failure.Update(Annotate(choice.status(), problems[index]));
       failures++;

@@ -10,6 +10,7 @@
 #include "client/cpp/channel.h"
 #include "proto/status_macros.h"
 #include "rooftune/v1/compute.grpc.pb.h"
+#include "rooftune/v1/fleet.grpc.pb.h"
 #include "rooftune/v1/tuning.grpc.pb.h"
 
 namespace rooftune::client {
@@ -52,6 +53,7 @@ class Connection::Stubs {
       : channel(opened.ok() ? *opened : grpc::CreateChannel(address, nullptr)),
         tuning(channel),
         compute(channel),
+        fleet(channel),
         address_(std::move(address)),
         opened_(opened.status()) {}
 
@@ -87,9 +89,21 @@ class Connection::Stubs {
     return received;
   }
 
+  template <typename Response>
+  absl::StatusOr<Response> Join(grpc::ClientContext& context,
+                                grpc::ClientReader<Response>& reader) const {
+    Response all;
+    RT_RETURN_IF_ERROR(Drain<Response>(context, reader, [&](const Response& page) {
+      all.MergeFrom(page);
+      return absl::OkStatus();
+    }));
+    return all;
+  }
+
   const std::shared_ptr<grpc::Channel> channel;
   TuningStub tuning;
   ComputeStub compute;
+  v1::Fleet::Stub fleet;
 
  private:
   std::string address_;
@@ -156,14 +170,28 @@ absl::StatusOr<v1::ExecuteResponse> Connection::Call(const v1::ExecuteRequest& r
 absl::StatusOr<v1::ListResultsResponse> Connection::Call(
     const v1::ListResultsRequest& request) const {
   grpc::ClientContext context;
-  v1::ListResultsResponse all;
-  RT_RETURN_IF_ERROR(stubs_->Drain<v1::ListResultsResponse>(
-      context, *stubs_->tuning.ListResults(&context, request),
-      [&](const v1::ListResultsResponse& page) {
-        all.MergeFrom(page);
-        return absl::OkStatus();
-      }));
-  return all;
+  return stubs_->Join(context, *stubs_->tuning.ListResults(&context, request));
+}
+
+absl::StatusOr<v1::ExportResponse> Connection::Call(const v1::ExportRequest& request) const {
+  grpc::ClientContext context;
+  return stubs_->Join(context, *stubs_->fleet.Export(&context, request));
+}
+
+absl::StatusOr<v1::ImportResponse> Connection::Import(std::span<const v1::Entry> entries) const {
+  constexpr size_t kEntriesPerPage = 200;
+  grpc::ClientContext context;
+  v1::ImportResponse response;
+  const auto writer = stubs_->fleet.Import(&context, &response);
+  for (v1::ImportRequest page; !page.last();) {
+    const auto next = entries.first(std::min(entries.size(), kEntriesPerPage));
+    entries = entries.subspan(next.size());
+    page.mutable_entries()->Assign(next.begin(), next.end());
+    page.set_last(entries.empty());
+    if (!writer->Write(page)) break;
+  }
+  RT_RETURN_IF_ERROR(stubs_->Translate(writer->Finish()));
+  return response;
 }
 
 absl::StatusOr<v1::Choice> Connection::Tune(const v1::TuneRequest& request,

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "client/cpp/credentials.h"
 #include "rooftune/v1/compute.pb.h"
+#include "rooftune/v1/fleet.pb.h"
 #include "rooftune/v1/tuning.pb.h"
 
 namespace rooftune::client {
@@ -52,8 +53,11 @@ class Connection {
   absl::StatusOr<v1::CloseWorkspaceResponse> Call(const v1::CloseWorkspaceRequest& request) const;
   absl::StatusOr<v1::ExecuteResponse> Call(const v1::ExecuteRequest& request) const;
 
-  // Joins the pages.
+  // These join the pages.
   absl::StatusOr<v1::ListResultsResponse> Call(const v1::ListResultsRequest& request) const;
+  absl::StatusOr<v1::ExportResponse> Call(const v1::ExportRequest& request) const;
+
+  absl::StatusOr<v1::ImportResponse> Import(std::span<const v1::Entry> entries) const;
 
   absl::StatusOr<v1::Choice> Tune(const v1::TuneRequest& request,
                                   const Receiver<v1::TuneResponse>& progress = nullptr) const;

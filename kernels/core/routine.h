@@ -50,6 +50,9 @@ class Routine {
   // Every blueprint that Prepare accepts.
   std::vector<v1::Blueprint> Blueprints(const Problem& problem, const v1::DeviceInfo& device) const;
 
+  // Fails with InvalidConfig unless each parameter has one of its values.
+  absl::Status CheckSettings(const Settings& settings) const;
+
   // Fails with Unavailable or InvalidConfig (failure.h). `force_wide` asks for 64-bit addressing
   // where 32 bits would do, so that a small problem can reach a huge one's variant.
   absl::StatusOr<v1::LaunchPlan> Prepare(const Problem& problem, const v1::DeviceInfo& device,
@@ -66,8 +69,6 @@ class Routine {
   // parameter, the device has the problem's dtypes, and the outputs are not empty.
   virtual absl::Status Plan(const Problem& problem, const Settings& settings,
                             PlanBuilder& plan) const = 0;
-
-  absl::Status CheckSettings(const Settings& settings) const;
 
   std::string name_;
   std::string hash_;

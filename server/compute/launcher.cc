@@ -62,7 +62,8 @@ absl::StatusOr<Launcher::Launched> Launcher::Launch(v1::Problem operation,
     bindings.error_word = word->get();
   }
 
-  LaunchEvents& events = events_.try_emplace(&device, timing_).first->second;
+  LaunchEvents& events =
+      events_.try_emplace(&device, LaunchEvents{.want_first = timing_}).first->second;
   events.want_last = timing_ && may_be_last_;
   const Turns::ClientPass pass(device.turns());
   time_queued_ += absl::Now() - start;

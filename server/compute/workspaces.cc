@@ -1,20 +1,14 @@
 #include "server/compute/workspaces.h"
 
-#include <unistd.h>
-
 #include <utility>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "storage/random_id.h"
 
 namespace rooftune {
 
 absl::StatusOr<Workspaces::Opened> Workspaces::Open(Station& home) {
-  std::string secret(16, '\0');
-  if (getentropy(secret.data(), secret.size()) != 0) {
-    return absl::InternalError("the system has no random bytes for a workspace's id");
-  }
-  Opened opened{absl::BytesToHexString(secret), std::make_shared<absl::Notification>()};
+  Opened opened{RandomId(), std::make_shared<absl::Notification>()};
   const absl::MutexLock lock(&mutex_);
   if (open_.size() >= limits_.workspaces) {
     return absl::ResourceExhaustedError(

@@ -15,6 +15,7 @@
 #include "server/daemon/state_folder.h"
 #include "server/rpc/services.h"
 #include "server/worker/worker_main.h"
+#include "storage/postgres.h"
 
 namespace rooftune {
 namespace {
@@ -35,23 +36,33 @@ absl::Status RunDaemon(const DaemonOptions& options, const Catalog& catalog) {
   const sigset_t stop_signals = BlockStopSignals();
   RT_ASSIGN_OR_RETURN(const auto guard, GuardPort(options.listen, options.access));
   const std::filesystem::path folder = std::filesystem::absolute(options.state_dir);
-  RT_ASSIGN_OR_RETURN(std::unique_ptr<Database> database, OpenStateFolder(folder));
-  ResultStore store(std::move(database));
+  RT_ASSIGN_OR_RETURN(std::unique_ptr<Database> database, options.store_url.empty()
+                                                              ? OpenStateFolder(folder)
+                                                              : OpenPostgres(options.store_url));
+  RT_ASSIGN_OR_RETURN(const auto store, ResultStore::Open(std::move(database)));
   ProgramCache programs(folder / "programs", options.program_cache_bytes);
   Stations stations;
   if (!options.no_devices) {
-    RT_ASSIGN_OR_RETURN(stations, Stations::Open(options.stations, store, catalog, programs));
+    RT_ASSIGN_OR_RETURN(stations, Stations::Open(options.stations, *store, catalog, programs));
   }
   for (const std::unique_ptr<Station>& station : stations.all()) {
     spdlog::info("{}: {}", station->device().id(), IdentityText(station->ledger().device()));
   }
 
-  Tuner tuner(stations, options.tuner);
+  const Exchange exchange(*store, stations);
+  std::unique_ptr<KeyLeases> upstream;
+  if (!options.upstream.address.empty()) {
+    RT_ASSIGN_OR_RETURN(upstream, LinkUpstream(options.upstream, exchange));
+  }
+
+  Tuner tuner(stations, upstream.get(), options.tuner);
   Engine engine(stations, tuner, options.limits);
-  const auto tuning = MakeTuningService(stations, tuner, store);
+  const auto tuning = MakeTuningService(exchange, catalog, tuner);
+  const auto fleet = MakeFleetService(exchange, options.lease_seconds);
   const auto compute = MakeComputeService(engine);
-  RT_ASSIGN_OR_RETURN(const auto server,
-                      Listen(options.listen, guard, std::array{tuning.get(), compute.get()}));
+  RT_ASSIGN_OR_RETURN(
+      const auto server,
+      Listen(options.listen, guard, std::array{tuning.get(), compute.get(), fleet.get()}));
 
   int signal = 0;
   sigwait(&stop_signals, &signal);

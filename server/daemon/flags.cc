@@ -39,7 +39,7 @@ void AddServingFlags(CLI::App& app, DaemonOptions& options) {
                      "gpu, cpu, an id such as gpu1, or part of a model's name. May be repeated. "
                      "Without it the daemon takes every device");
   device->delimiter(',')->default_str("");
-  app.add_flag("--no-devices", options.no_devices, "Only serve stored results")->excludes(device);
+  app.add_flag("--no-devices", options.no_devices, "Be only a hub")->excludes(device);
   app.add_option("--log-level", options.log_level)
       ->check(CLI::IsMember({"debug", "info", "warn", "error"}));
 }
@@ -59,6 +59,30 @@ void AddTuningFlags(CLI::App& app, DaemonOptions& options) {
   app.add_option("--hang-seconds", options.stations.hang_seconds,
                  "After how long a candidate's small launch counts as hung")
       ->check(CLI::PositiveNumber);
+}
+
+void AddFleetFlags(CLI::App& app, DaemonOptions& options) {
+  app.option_defaults()->group("Fleet");
+  CLI::Option* const upstream =
+      app.add_option("--upstream", options.upstream.address, "The hub to share results through")
+          ->type_name("HOST:PORT");
+  const auto add = [&](const char* flag, std::string& path, const char* help) {
+    app.add_option(flag, path, help)->type_name("FILE")->needs(upstream);
+  };
+  client::Credentials& files = options.upstream.credentials;
+  add("--upstream-token-file", files.token_file, "Holds a token with the role publish");
+  add("--upstream-ca-file", files.ca_file, "Use TLS to the hub, and trust these CAs");
+  add("--upstream-cert-file", files.cert_file, "This node's certificate, for mutual TLS");
+  add("--upstream-key-file", files.key_file, "Its private key");
+  app.add_option("--sync-seconds", options.upstream.sync_seconds, "Between visits to the hub")
+      ->check(CLI::PositiveNumber);
+  app.add_option("--lease-seconds", options.lease_seconds,
+                 "On a hub: how long a dead node holds the key that it was tuning")
+      ->check(CLI::Range(1.0, 86400.0));
+  app.add_option("--store", options.store_url, "On a hub: postgresql://... in place of SQLite")
+      ->type_name("URL")
+      ->needs("--no-devices")
+      ->excludes(upstream);
 }
 
 void AddAccessFlags(CLI::App& app, AccessOptions& access) {
@@ -116,6 +140,7 @@ std::variant<DaemonOptions, int> ParseFlags(int argc, char** argv) {
   app.allow_config_extras(false);
   AddServingFlags(app, options);
   AddTuningFlags(app, options);
+  AddFleetFlags(app, options);
   AddAccessFlags(app, options.access);
   AddLimitFlags(app, options);
   for (CLI::Option* const option : app.get_options()) {

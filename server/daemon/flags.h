@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "server/compute/limits.h"
+#include "server/fleet/upstream.h"
 #include "server/tuner/tuner.h"
 
 namespace rooftune {
@@ -28,6 +29,9 @@ struct DaemonOptions {
   std::string log_level = "info";
   bool no_devices = false;
   int64_t program_cache_bytes = int64_t{512} << 20;
+  std::string store_url;
+  double lease_seconds = 30;
+  UpstreamOptions upstream;
   AccessOptions access;
   StationOptions stations;
   TunerOptions tuner;

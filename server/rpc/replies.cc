@@ -16,7 +16,8 @@ constexpr size_t kMaxWorkloadLines = 10'000;  // Their reply stays under a stock
 
 // The record that has the choice among its finalists, or null.
 const v1::Record* RecordBehind(const v1::Choice& choice, const Evidence& evidence) {
-  std::vector<const v1::Record*> records = {evidence.Tuned(choice.problem()), evidence.Tuned("")};
+  std::vector<const v1::Record*> records = {evidence.TunedOrShared(choice.problem()),
+                                            evidence.TunedOrShared("")};
   for (const std::vector<v1::Record>* others : {&evidence.outdated, &evidence.nearby}) {
     for (const v1::Record& record : *others) {
       records.push_back(&record);
@@ -25,7 +26,7 @@ const v1::Record* RecordBehind(const v1::Choice& choice, const Evidence& evidenc
   const auto found = std::ranges::find_if(records, [&](const v1::Record* record) {
     return record != nullptr && record->problem() == choice.timed_problem();
   });
-  return found == records.end() ? evidence.Tuned("") : *found;
+  return found == records.end() ? evidence.TunedOrShared("") : *found;
 }
 
 }  // namespace
@@ -70,13 +71,14 @@ absl::StatusOr<v1::ParseWorkloadResponse> DescribeWorkload(const std::string& te
   return response;
 }
 
-v1::Result DescribeRecord(const Stations& stations, const v1::Record& record) {
+v1::Result DescribeRecord(const Stations& stations, const Catalog& catalog,
+                          const v1::Record& record) {
   v1::Result result;
   *result.mutable_record() = record;
   if (record.finalists().empty()) return result;
   result.set_kernel_id(BlueprintText(record.finalists(0).blueprint()));
-  const absl::StatusOr<Station*> station = stations.Find("", record.device());
-  result.set_current(station.ok() && IsCurrent((*station)->catalog(), record.finalists(0)));
+  const bool of_a_served_device = stations.all().empty() || stations.Find("", record.device()).ok();
+  result.set_current(of_a_served_device && IsCurrent(catalog, record.finalists(0)));
   return result;
 }
 

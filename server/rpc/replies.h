@@ -14,7 +14,8 @@ v1::Device DescribeStation(const Stations& stations, const Station& station);
 
 absl::StatusOr<v1::ParseWorkloadResponse> DescribeWorkload(const std::string& text);
 
-v1::Result DescribeRecord(const Stations& stations, const v1::Record& record);
+v1::Result DescribeRecord(const Stations& stations, const Catalog& catalog,
+                          const v1::Record& record);
 
 absl::StatusOr<v1::ExplainResponse> ExplainChoice(Station& station, v1::Choice choice);
 

@@ -7,13 +7,15 @@
 #include <memory>
 
 #include "server/compute/engine.h"
+#include "server/fleet/exchange.h"
 #include "server/tuner/tuner.h"
-#include "storage/result_store.h"
 
 namespace rooftune {
 
-std::unique_ptr<grpc::Service> MakeTuningService(const Stations& stations, Tuner& tuner,
-                                                 ResultStore& store);
+std::unique_ptr<grpc::Service> MakeTuningService(const Exchange& exchange, const Catalog& catalog,
+                                                 Tuner& tuner);
+
+std::unique_ptr<grpc::Service> MakeFleetService(const Exchange& exchange, double lease_seconds);
 
 std::unique_ptr<grpc::Service> MakeComputeService(Engine& engine);
 

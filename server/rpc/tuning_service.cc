@@ -1,9 +1,9 @@
-#include <optional>
 #include <utility>
 
 #include "kernels/catalog/problems.h"
 #include "proto/status_macros.h"
 #include "rooftune/v1/tuning.grpc.pb.h"
+#include "server/fleet/hub_rules.h"
 #include "server/rpc/handler.h"
 #include "server/rpc/replies.h"
 #include "server/rpc/services.h"
@@ -12,12 +12,14 @@
 namespace rooftune {
 namespace {
 
-constexpr int kRecordsPerPage = 500;
+absl::StatusOr<ProblemPtr> ProblemOf(const v1::Query& query) {
+  return query.has_structured() ? ProblemFromProto(query.structured()) : ParseProblem(query.text());
+}
 
 class TuningService final : public v1::Tuning::Service {
  public:
-  TuningService(const Stations& stations, Tuner& tuner, ResultStore& store)
-      : stations_(stations), tuner_(tuner), store_(store) {}
+  TuningService(const Exchange& exchange, const Catalog& catalog, Tuner& tuner)
+      : exchange_(exchange), stations_(exchange.stations()), catalog_(catalog), tuner_(tuner) {}
 
   grpc::Status ListDevices(grpc::ServerContext*, const v1::ListDevicesRequest* request,
                            v1::ListDevicesResponse* response) override {
@@ -73,19 +75,18 @@ class TuningService final : public v1::Tuning::Service {
   grpc::Status ListResults(grpc::ServerContext*, const v1::ListResultsRequest* request,
                            grpc::ServerWriter<v1::ListResultsResponse>* writer) override {
     return Handle([&]() -> absl::Status {
-      RT_ASSIGN_OR_RETURN(const Station* const only, StationIfNamed(request->device()));
-      RT_ASSIGN_OR_RETURN(auto page, store_.RecordPage(nullptr, kRecordsPerPage));
-      while (!page.empty()) {
+      if (!is_bare_hub()) RT_RETURN_IF_ERROR(StationIfNamed(request->device()).status());
+      return exchange_.ForEachKeyPage([&](const std::vector<std::string>& keys) -> absl::Status {
         v1::ListResultsResponse response;
-        for (const v1::Record& record : page) {
-          if (only == nullptr || SameIdentity(record.device(), only->ledger().device())) {
-            *response.add_results() = DescribeRecord(stations_, record);
+        for (const std::string& key : keys) {
+          RT_ASSIGN_OR_RETURN(const std::vector<v1::Record> records, exchange_.RecordsOf(key));
+          for (const v1::Record& record : records) {
+            if (!exchange_.Selects(request->device(), record.device())) continue;
+            *response.add_results() = DescribeRecord(stations_, catalog_, record);
           }
         }
-        if (!writer->Write(response)) return ClientGone();
-        RT_ASSIGN_OR_RETURN(page, store_.RecordPage(&page.back(), kRecordsPerPage));
-      }
-      return absl::OkStatus();
+        return writer->Write(response) ? absl::OkStatus() : ClientGone();
+      });
     });
   }
 
@@ -128,6 +129,14 @@ class TuningService final : public v1::Tuning::Service {
 
   grpc::Status SetRule(grpc::ServerContext* context, const v1::SetRuleRequest* request,
                        v1::SetRuleResponse* response) override {
+    if (is_bare_hub()) {
+      return Handle([&]() -> absl::Status {
+        RT_ASSIGN_OR_RETURN(const ProblemPtr problem, ProblemOf(request->query()));
+        RT_ASSIGN_OR_RETURN(*response->mutable_choice(),
+                            SetFleetRule(exchange_, catalog_, *problem, *request));
+        return absl::OkStatus();
+      });
+    }
     return OnQuery(request->query(), [&](Station& station, const ProblemPtr& problem) {
       RT_RETURN_IF_ERROR(
           rooftune::SetRule(tuner_, station, problem, *request, WhenCancelled(context)));
@@ -139,6 +148,15 @@ class TuningService final : public v1::Tuning::Service {
 
   grpc::Status Forget(grpc::ServerContext*, const v1::ForgetRequest* request,
                       v1::ForgetResponse* response) override {
+    if (is_bare_hub()) {
+      return Handle([&]() -> absl::Status {
+        RT_ASSIGN_OR_RETURN(const ProblemPtr problem, ProblemOf(request->query()));
+        RT_ASSIGN_OR_RETURN(const int records,
+                            ForgetInFleet(exchange_, catalog_, *problem, request->query()));
+        response->set_records(records);
+        return absl::OkStatus();
+      });
+    }
     return OnQuery(request->query(), [&](Station& station, const ProblemPtr& problem) {
       RT_ASSIGN_OR_RETURN(const int records, tuner_.Forget(station, *problem));
       response->set_records(records);
@@ -147,13 +165,13 @@ class TuningService final : public v1::Tuning::Service {
   }
 
  private:
+  bool is_bare_hub() const { return stations_.all().empty(); }
+
   // Handles a request about one problem on one device.
   template <typename Body>
   grpc::Status OnQuery(const v1::Query& query, const Body& body) const {
     return Handle([&]() -> absl::Status {
-      RT_ASSIGN_OR_RETURN(const ProblemPtr problem, query.has_structured()
-                                                        ? ProblemFromProto(query.structured())
-                                                        : ParseProblem(query.text()));
+      RT_ASSIGN_OR_RETURN(const ProblemPtr problem, ProblemOf(query));
       RT_ASSIGN_OR_RETURN(Station* const station,
                           query.has_identity() ? stations_.Find(query.device(), query.identity())
                                                : stations_.Find(query.device()));
@@ -167,16 +185,17 @@ class TuningService final : public v1::Tuning::Service {
     return stations_.Find(selector);
   }
 
+  const Exchange& exchange_;
   const Stations& stations_;
+  const Catalog& catalog_;
   Tuner& tuner_;
-  ResultStore& store_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeTuningService(const Stations& stations, Tuner& tuner,
-                                                 ResultStore& store) {
-  return std::make_unique<TuningService>(stations, tuner, store);
+std::unique_ptr<grpc::Service> MakeTuningService(const Exchange& exchange, const Catalog& catalog,
+                                                 Tuner& tuner) {
+  return std::make_unique<TuningService>(exchange, catalog, tuner);
 }
 
 }  // namespace rooftune

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/catalog/problems.h"
 #include "proto/status_macros.h"
+#include "server/tuner/audit.h"
 
 namespace rooftune {
 namespace {
@@ -21,7 +22,9 @@ class Shortlist {
       : station_(station), problem_(problem), text_(problem.Text()), evidence_(evidence) {}
 
   bool decided() const { return choice_.ok(); }
-  bool passed_over_a_faulty_one() const { return passed_over_a_faulty_one_; }
+  bool Took(const v1::Blueprint& blueprint) const {
+    return decided() && choice_->kernel_id() == BlueprintText(blueprint);
+  }
   const std::string& text() const { return text_; }
 
   void Offer(const v1::Blueprint& blueprint, v1::Origin origin) {
@@ -64,7 +67,6 @@ class Shortlist {
     RT_ASSIGN_OR_RETURN(const std::optional<v1::Failure> verdict,
                         station_.ledger().Verdict(choice.plan().variant()));
     if (verdict && verdict->kind() != v1::FAILURE_KIND_NONE) {
-      passed_over_a_faulty_one_ = true;
       return absl::FailedPreconditionError(
           absl::StrCat(choice.kernel_id(), " failed verification: ", verdict->message()));
     }
@@ -83,7 +85,6 @@ class Shortlist {
   const std::string text_;
   const Evidence& evidence_;
   absl::StatusOr<v1::Choice> choice_ = absl::UnimplementedError("no routine computes it");
-  bool passed_over_a_faulty_one_ = false;
 };
 
 constexpr auto kAnyBlueprint = [](const v1::Blueprint&) { return true; };
@@ -111,7 +112,7 @@ void OfferUntuned(Station& station, const Problem& problem, const Evidence& evid
 // Gives a pinned or forced choice its time, where a record has it among the finalists.
 void AddKnownTiming(const Evidence& evidence, const v1::Blueprint& blueprint,
                     Shortlist& shortlist) {
-  const v1::Record* const record = evidence.Tuned("");
+  const v1::Record* const record = evidence.TunedOrShared("");
   if (record == nullptr || !shortlist.decided()) return;
   for (const v1::Trial& finalist : record->finalists()) {
     if (BlueprintText(finalist.blueprint()) == BlueprintText(blueprint)) {
@@ -131,16 +132,19 @@ absl::StatusOr<Selection> Choose(Station& station, const Problem& problem,
     AddKnownTiming(evidence, rule.blueprint(), shortlist);
   }
   bool settled = shortlist.decided() || problem.empty() || !problem.tunable();
-  for (const v1::Record* record : {evidence.Tuned(shortlist.text()), evidence.Tuned("")}) {
+  bool wants_witness = false;
+  for (const std::string& exact_problem : {shortlist.text(), std::string()}) {
+    const v1::Record* const record = evidence.TunedOrShared(exact_problem);
     if (record == nullptr || shortlist.decided()) continue;
-    shortlist.Offer(*record, v1::ORIGIN_TUNED, kAnyBlueprint);
-    settled = settled || (shortlist.passed_over_a_faulty_one()
-                              ? WinnerMayServe(station, record, evidence)
-                              : !evidence.Bans(record->finalists(0).blueprint()));
+    const bool shared = record != evidence.Tuned(exact_problem);
+    shortlist.Offer(*record, shared ? v1::ORIGIN_SHARED : v1::ORIGIN_TUNED, kAnyBlueprint);
+    settled = settled || shortlist.Took(record->finalists(0).blueprint()) ||
+              WinnerMayServe(station, record, evidence);
+    wants_witness = shared && !record->exact() && WantsWitness(station, *record);
   }
   if (!shortlist.decided()) OfferUntuned(station, problem, evidence, shortlist);
   RT_ASSIGN_OR_RETURN(v1::Choice choice, shortlist.Take());
-  return Selection{std::move(choice), !settled};
+  return Selection{std::move(choice), !settled, wants_witness};
 }
 
 absl::StatusOr<Selection> ChooseForced(Station& station, const Problem& problem,

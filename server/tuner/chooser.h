@@ -11,10 +11,12 @@ struct Selection {
   v1::Choice choice;  // With its plan and the programs' text.
   // Whether the key wants tuning: it has neither a pin nor a record whose winner may serve.
   bool miss = false;
+  bool wants_witness = false;  // Whether it is a shared record that this node should time too.
 };
 
 // Takes the first blueprint that is not banned, has not failed verification, and can run the
-// problem, from: the pin, the exact record, the key's record, its outdated records, the nearest
+// problem, from: the pin, the exact record, the key's record (each its own, or else the
+// fleet's), its outdated records, the nearest
 // keys' records, and the routines' guesses. Waits for nothing.
 absl::StatusOr<Selection> Choose(Station& station, const Problem& problem,
                                  const Evidence& evidence);

@@ -23,12 +23,14 @@ constexpr int kRetries = 3;
 constexpr absl::Duration kFirstWaitedRetry = absl::Milliseconds(250);
 constexpr absl::Duration kFirstBackgroundRetry = absl::Seconds(5);
 
+constexpr absl::Duration kLeasePoll = absl::Seconds(1);  // While another node tunes the key.
+
 bool HasEnded(const v1::Job& job) { return job.state() >= v1::JOB_STATE_DONE; }
 
 }  // namespace
 
 Jobs::Subject Jobs::SubjectOf(const Station& station, const TuningTask& task) {
-  return {&station.ledger(), task.problem->Key(), task.exact ? task.problem->Text() : ""};
+  return {&station.ledger(), task.problem->Key(), task.exact_problem()};
 }
 
 void Jobs::Assign(Job& job, const TuningTask& task) {
@@ -90,6 +92,7 @@ absl::StatusOr<Jobs::JobPtr> Jobs::Join(Station& station, const TuningTask& task
     if (job->waiters > 0) wanted.level = std::max(task.level, job->task.level);
     Assign(*job, wanted);
   }
+  job->task.pass_if_leased &= task.pass_if_leased;
   job->waiters++;
   for (const auto& [subject, other] : unfinished_) {
     const bool in_the_way = other->station == job->station && other->waiters == 0 &&
@@ -203,6 +206,12 @@ void Jobs::Report(Job& job, const TuningProgress& progress, const v1::Trial* tri
 }
 
 void Jobs::Settle(const JobPtr& job, const absl::Status& outcome) {
+  if (absl::IsAlreadyExists(outcome)) {
+    if (job->task.pass_if_leased) return End(job, outcome);
+    Requeue(*job);
+    job->not_before = absl::Now() + kLeasePoll;
+    return;
+  }
   if (absl::IsResourceExhausted(outcome) && job->retries < kRetries) {
     const absl::Duration first = job->waiters > 0 ? kFirstWaitedRetry : kFirstBackgroundRetry;
     Requeue(*job);
@@ -217,8 +226,9 @@ void Jobs::Settle(const JobPtr& job, const absl::Status& outcome) {
 }
 
 void Jobs::End(const JobPtr& job, const absl::Status& outcome) {
-  const v1::JobState otherwise =
-      absl::IsCancelled(outcome) ? v1::JOB_STATE_CANCELLED : v1::JOB_STATE_FAILED;
+  const v1::JobState otherwise = absl::IsCancelled(outcome) || absl::IsAlreadyExists(outcome)
+                                     ? v1::JOB_STATE_CANCELLED
+                                     : v1::JOB_STATE_FAILED;
   job->status.set_state(outcome.ok() ? v1::JOB_STATE_DONE : otherwise);
   job->status.set_error(std::string(outcome.message()));
   job->outcome = outcome;

@@ -3,12 +3,14 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
-#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "kernels/core/failure.h"
 #include "kernels/probe/roofline.h"
 #include "kernels/runtime/devices.h"
+#include "proto/entries.h"
 #include "proto/status_macros.h"
 
 namespace rooftune {
@@ -18,27 +20,7 @@ constexpr size_t kMaxCachedKeys = 16384;
 constexpr size_t kNearbyKeys = 3;
 constexpr int kFarthestNearby = 8;  // In doublings. Beyond it, a routine's own guess does better.
 
-std::string ExactProblem(const v1::Record& record) {
-  return record.exact() ? record.problem() : "";
-}
-
 }  // namespace
-
-const v1::Record* Evidence::Tuned(const std::string& exact_problem) const {
-  const auto found = tuned.find(exact_problem);
-  return found == tuned.end() ? nullptr : &found->second;
-}
-
-bool Evidence::Bans(const v1::Blueprint& blueprint) const {
-  if (rules.empty()) return false;
-  const auto rule = rules.find(BlueprintText(blueprint));
-  return rule != rules.end() && rule->second.kind() == v1::RULE_KIND_BAN;
-}
-
-bool IsCurrent(const Catalog& catalog, const v1::Trial& trial) {
-  const Routine* const routine = catalog.Find(trial.blueprint().routine());
-  return routine != nullptr && routine->hash() == trial.routine_hash();
-}
 
 void WarnIfNotStored(const absl::Status& status) {
   if (!status.ok()) spdlog::warn("cannot store a result: {}", std::string(status.message()));
@@ -51,22 +33,6 @@ absl::StatusOr<std::unique_ptr<Ledger>> Ledger::Open(ResultStore& store, const C
   const absl::MutexLock lock(&ledger->mutex_);
   ledger->roofline_ = std::make_shared<v1::Roofline>(stored.value_or(v1::Roofline()));
   return ledger;
-}
-
-absl::StatusOr<Evidence> Ledger::ReadRecords(const std::string& key) const {
-  RT_ASSIGN_OR_RETURN(std::vector<v1::Record> records, store_.Records(key));
-  std::ranges::sort(records, std::greater(), &v1::Record::unix_millis);
-  Evidence evidence;
-  for (v1::Record& record : records) {
-    if (record.finalists().empty()) continue;
-    if (SameIdentity(record.device(), device_) && IsCurrent(catalog_, record.finalists(0))) {
-      evidence.tuned.try_emplace(ExactProblem(record), std::move(record));
-    } else if (!record.exact()) {
-      const bool same_model = record.device().model() == device_.model();
-      (same_model ? evidence.outdated : evidence.foreign).push_back(std::move(record));
-    }
-  }
-  return evidence;
 }
 
 absl::StatusOr<std::vector<v1::Record>> Ledger::ReadNearby(const std::string& key) {
@@ -90,21 +56,17 @@ absl::StatusOr<std::vector<v1::Record>> Ledger::ReadNearby(const std::string& ke
   }
   std::vector<v1::Record> records;
   for (const auto& [distance, member] : nearest) {
-    RT_ASSIGN_OR_RETURN(const Evidence other, ReadRecords(*member));
-    if (const v1::Record* const record = other.Tuned("")) records.push_back(*record);
+    RT_ASSIGN_OR_RETURN(const Evidence other, Evidence::Read(store_, catalog_, device_, *member));
+    if (const v1::Record* const record = other.TunedOrShared("")) records.push_back(*record);
   }
   return records;
 }
 
 absl::StatusOr<EvidencePtr> Ledger::CachedEvidence(const std::string& key) {
   if (const auto found = evidence_.find(key); found != evidence_.end()) return found->second;
-  RT_ASSIGN_OR_RETURN(Evidence evidence, ReadRecords(key));
-  if (evidence.Tuned("") == nullptr) {
+  RT_ASSIGN_OR_RETURN(Evidence evidence, Evidence::Read(store_, catalog_, device_, key));
+  if (evidence.TunedOrShared("") == nullptr) {
     RT_ASSIGN_OR_RETURN(evidence.nearby, ReadNearby(key));
-  }
-  RT_ASSIGN_OR_RETURN(const std::vector<v1::Rule> rules, store_.Rules(device_, key));
-  for (const v1::Rule& rule : rules) {
-    evidence.rules[BlueprintText(rule.blueprint())] = rule;
   }
   if (evidence_.size() >= kMaxCachedKeys) evidence_.erase(evidence_.begin());
   return evidence_[key] = std::make_shared<Evidence>(std::move(evidence));
@@ -135,33 +97,77 @@ void Ledger::DropFamily(const std::string& key) {
   generation_++;
 }
 
-absl::Status Ledger::AddRecord(v1::Record record) {
+absl::Status Ledger::Observe(v1::Record record, bool as_tuned) {
   const absl::MutexLock write_lock(&write_mutex_);
   RT_ASSIGN_OR_RETURN(const EvidencePtr before, EvidenceFor(record.key()));
   *record.mutable_device() = device_;
   record.set_unix_millis(absl::ToUnixMillis(absl::Now()));
-  RT_RETURN_IF_ERROR(store_.PutRecord(record, before->Tuned(ExactProblem(record))));
+  record.set_epoch(before->epoch);
+  v1::Entry entry;
+  entry.set_author(store_.id());
+  entry.set_version(1);
+  for (const v1::Entry& earlier : before->entries) {
+    if (earlier.author() == store_.id()) {
+      entry.set_version(std::max(entry.version(), earlier.version() + 1));
+    }
+  }
+  *entry.mutable_observation() = record;
+  RT_RETURN_IF_ERROR(as_tuned ? store_.PutRecord(entry, before->Tuned(ExactProblemOf(record)))
+                              : store_.Merge({&entry, 1}));
   const absl::MutexLock lock(&mutex_);
   DropFamily(record.key());
   return absl::OkStatus();
 }
 
+void Ledger::NoteMerged(std::span<const v1::Entry> entries) {
+  const absl::MutexLock lock(&mutex_);
+  std::set<std::string_view> families;
+  for (const v1::Entry& entry : entries) {
+    if (families.insert(KeyFamily(KeyOf(entry))).second) DropFamily(KeyOf(entry));
+    if (entry.has_directive() && SameIdentity(DeviceOf(entry), device_))
+      frozen_.erase(KeyOf(entry));
+  }
+}
+
+v1::Entry Ledger::NextDirective(const std::string& key, const Evidence& evidence) const {
+  v1::Entry entry;
+  for (const v1::Entry& earlier : evidence.entries) {
+    if (earlier.author() == store_.id() && earlier.has_directive()) entry = earlier;
+  }
+  entry.set_author(store_.id());
+  entry.set_version(entry.version() + 1);
+  *entry.mutable_directive()->mutable_device() = device_;
+  entry.mutable_directive()->set_key(key);
+  return entry;
+}
+
 absl::Status Ledger::EditRules(const std::string& key, const std::function<void(Rules&)>& edit) {
   const absl::MutexLock write_lock(&write_mutex_);
   RT_ASSIGN_OR_RETURN(const EvidencePtr before, EvidenceFor(key));
-  Rules rules = before->rules;
+  v1::Entry entry = NextDirective(key, *before);
+  Rules rules = MergedRules({entry}, store_.id());
   edit(rules);
-  RT_RETURN_IF_ERROR(store_.SetRules(device_, key, rules));
-  const absl::MutexLock lock(&mutex_);
-  evidence_.erase(key);
-  frozen_.erase(key);
-  generation_++;
+  entry.mutable_directive()->clear_rules();
+  for (const auto& [kernel_id, rule] : rules) {
+    *entry.mutable_directive()->add_rules() = rule;
+  }
+  RT_RETURN_IF_ERROR(ValidateEntry(entry));
+  RT_RETURN_IF_ERROR(store_.Merge({&entry, 1}));
+  NoteMerged({&entry, 1});
   return absl::OkStatus();
 }
 
 absl::Status Ledger::Forget(const std::string& key, const std::vector<std::string>& variants) {
   const absl::MutexLock write_lock(&write_mutex_);
-  RT_RETURN_IF_ERROR(store_.Forget(device_, key, variants));
+  RT_ASSIGN_OR_RETURN(const EvidencePtr before, EvidenceFor(key));
+  int64_t epoch = before->epoch;
+  for (const v1::Entry& earlier : before->entries) {
+    epoch = std::max(epoch, earlier.observation().epoch());
+  }
+  v1::Entry entry = NextDirective(key, *before);
+  entry.mutable_directive()->clear_rules();
+  entry.mutable_directive()->set_epoch(epoch + 1);
+  RT_RETURN_IF_ERROR(store_.Forget(entry, variants));
   const absl::MutexLock lock(&mutex_);
   for (const std::string& variant : variants) {
     verdicts_.erase(variant);

@@ -5,9 +5,9 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,29 +17,9 @@
 #include "absl/synchronization/mutex.h"
 #include "kernels/catalog/catalog.h"
 #include "kernels/core/key.h"
-#include "storage/result_store.h"
+#include "server/tuner/evidence.h"
 
 namespace rooftune {
-
-using Rules = std::map<std::string, v1::Rule>;  // By kernel id.
-
-// All that bears on the choice of a kernel for one key.
-struct Evidence {
-  // Null if there is none. `exact_problem` is empty for the record of the whole key.
-  const v1::Record* Tuned(const std::string& exact_problem) const;
-
-  bool Bans(const v1::Blueprint& blueprint) const;
-
-  std::map<std::string, v1::Record> tuned;  // Of this device and driver, and today's routines.
-  std::vector<v1::Record> outdated;         // Of this model, with another driver or source.
-  std::vector<v1::Record> nearby;           // Of the nearest keys, unless this one is tuned.
-  std::vector<v1::Record> foreign;          // Of other models.
-  Rules rules;
-};
-using EvidencePtr = std::shared_ptr<const Evidence>;
-
-// Whether a trial was made with the source that its routine has now.
-bool IsCurrent(const Catalog& catalog, const v1::Trial& trial);
 
 // A cache over the store, which reads only what is asked for, so a large store costs nothing at
 // start-up. Identical devices share one. Thread-safe, and a read never waits for the disk's sync.
@@ -61,12 +41,18 @@ class Ledger {
   absl::StatusOr<EvidencePtr> FrozenEvidenceFor(const std::string& key);
   void Thaw(const std::string& key);
 
-  // Replaces the tuned record of the same key and exact problem.
-  absl::Status AddRecord(v1::Record record);
+  // Each replaces this daemon's own observation of the same key and exact problem. AddRecord also
+  // makes it the tuned record.
+  absl::Status AddRecord(v1::Record record) { return Observe(std::move(record), true); }
+  absl::Status AddObservation(v1::Record record) { return Observe(std::move(record), false); }
 
+  // Must follow each merge of other daemons' entries into the store.
+  void NoteMerged(std::span<const v1::Entry> entries);
+
+  // Edits the rules that were made here.
   absl::Status EditRules(const std::string& key, const std::function<void(Rules&)>& edit);
 
-  // As ResultStore::Forget.
+  // Starts a new epoch of the key with no rules. See ResultStore::Forget.
   absl::Status Forget(const std::string& key, const std::vector<std::string>& variants);
 
   // What verification made of a variant, if it has been tried. A pass has the kind NONE.
@@ -86,7 +72,11 @@ class Ledger {
   Ledger(ResultStore& store, const Catalog& catalog, v1::DeviceIdentity device)
       : store_(store), catalog_(catalog), device_(std::move(device)) {}
 
-  absl::StatusOr<Evidence> ReadRecords(const std::string& key) const;
+  absl::Status Observe(v1::Record record, bool as_tuned);
+
+  // The next version of this daemon's own directive on the key.
+  v1::Entry NextDirective(const std::string& key, const Evidence& evidence) const;
+
   absl::StatusOr<std::vector<v1::Record>> ReadNearby(const std::string& key)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<EvidencePtr> CachedEvidence(const std::string& key)

@@ -135,11 +135,17 @@ absl::StatusOr<v1::Trial> ProvingGround::Time(const Problem& problem,
   return trials->front();
 }
 
-absl::StatusOr<v1::Trial> ProvingGround::Check(const Problem& problem,
-                                               const v1::Blueprint& blueprint) {
-  v1::WorkerRequest request;
-  *request.mutable_check() = CandidateOf(problem, blueprint);
-  return TrialOf(problem, blueprint, Call(request, problem, {blueprint}).status());
+absl::StatusOr<std::vector<v1::Trial>> ProvingGround::Check(
+    const Problem& problem, const std::vector<v1::Blueprint>& blueprints) {
+  std::vector<absl::Status> verdicts = VerifyAll(problem, blueprints, [] { return false; });
+  std::vector<v1::Trial> trials;
+  for (size_t i = 0; i < blueprints.size(); i++) {
+    v1::WorkerRequest request;
+    *request.mutable_check() = CandidateOf(problem, blueprints[i]);
+    if (verdicts[i].ok()) verdicts[i] = Call(request, problem, {blueprints[i]}).status();
+    RT_ASSIGN_OR_RETURN(trials.emplace_back(), TrialOf(problem, blueprints[i], verdicts[i]));
+  }
+  return trials;
 }
 
 absl::StatusOr<std::vector<v1::Trial>> ProvingGround::Race(

@@ -31,12 +31,13 @@ class ProvingGround {
                                       const std::vector<v1::Blueprint>& blueprints,
                                       const ShouldStop& out_of_time);
 
-  // The blueprint must be verified for the problem, here and in Check and Race.
+  // The blueprint must be verified for the problem, here and in Race.
   absl::StatusOr<v1::Trial> Time(const Problem& problem, const v1::Blueprint& blueprint,
                                  double cutoff_seconds);
 
-  // Checks the whole output. The trial has no time.
-  absl::StatusOr<v1::Trial> Check(const Problem& problem, const v1::Blueprint& blueprint);
+  // Verifies each, and checks its whole output. The trials have no time.
+  absl::StatusOr<std::vector<v1::Trial>> Check(const Problem& problem,
+                                               const std::vector<v1::Blueprint>& blueprints);
 
   absl::StatusOr<std::vector<v1::Trial>> Race(const Problem& problem,
                                               const std::vector<v1::Blueprint>& blueprints);

@@ -9,6 +9,38 @@
 namespace rooftune {
 namespace {
 
+absl::Status CheckBan(Station& station, const Problem& problem, const v1::Rule& ban) {
+  // A kernel that cannot run this shape may still serve others of its key.
+  absl::Status prepared = station.Prepare(problem, ban.blueprint()).status();
+  if (FailureKindOf(prepared) == v1::FAILURE_KIND_INVALID_CONFIG) return prepared;
+
+  RT_ASSIGN_OR_RETURN(const EvidencePtr before, station.ledger().EvidenceFor(problem.Key()));
+  Evidence after = *before;
+  after.rules[BlueprintText(ban.blueprint())] = ban;
+  if (Choose(station, problem, after).ok()) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat("banning ", BlueprintText(ban.blueprint()),
+                                                    " would leave no kernel for ", problem.Text()));
+}
+
+}  // namespace
+
+absl::Status CheckRuleRequest(const Problem& problem, const v1::SetRuleRequest& request) {
+  if (request.kind() != v1::RULE_KIND_PIN && request.kind() != v1::RULE_KIND_BAN) {
+    return absl::InvalidArgumentError("a rule must be a pin or a ban");
+  }
+  if (problem.tunable() && !problem.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(problem.Text(), " has no kernels to pick from"));
+}
+
+absl::Status AddRule(Ledger& ledger, const std::string& key, const v1::Rule& rule) {
+  return ledger.EditRules(key, [&](Rules& rules) {
+    std::erase_if(rules, [&](const auto& entry) {
+      return rule.kind() == v1::RULE_KIND_PIN && entry.second.kind() == v1::RULE_KIND_PIN;
+    });
+    rules[BlueprintText(rule.blueprint())] = rule;
+  });
+}
+
 absl::Status LiftRules(Ledger& ledger, const std::string& key, const v1::SetRuleRequest& request) {
   std::string kernel_id;
   if (!request.kernel_id().empty()) {
@@ -23,37 +55,14 @@ absl::Status LiftRules(Ledger& ledger, const std::string& key, const v1::SetRule
   });
 }
 
-absl::Status CheckBan(Station& station, const Problem& problem, const v1::Rule& ban) {
-  // A kernel that cannot run this shape may still serve others of its key.
-  const absl::Status prepared = station.Prepare(problem, ban.blueprint()).status();
-  if (FailureKindOf(prepared) == v1::FAILURE_KIND_INVALID_CONFIG) return prepared;
-
-  RT_ASSIGN_OR_RETURN(const EvidencePtr before, station.ledger().EvidenceFor(ban.key()));
-  Evidence after = *before;
-  after.rules[BlueprintText(ban.blueprint())] = ban;
-  if (Choose(station, problem, after).ok()) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat("banning ", BlueprintText(ban.blueprint()),
-                                                    " would leave no kernel for ", problem.Text()));
-}
-
-}  // namespace
-
 absl::Status SetRule(Tuner& tuner, Station& station, const ProblemPtr& problem,
                      const v1::SetRuleRequest& request, const ShouldStop& should_stop) {
-  const bool pin = request.kind() == v1::RULE_KIND_PIN;
-  if (!pin && request.kind() != v1::RULE_KIND_BAN) {
-    return absl::InvalidArgumentError("a rule must be a pin or a ban");
-  }
-  if (!problem->tunable() || problem->empty()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(problem->Text(), " has no kernels to pick from"));
-  }
-  v1::Rule rule;
-  *rule.mutable_device() = station.ledger().device();
-  rule.set_key(problem->Key());
-  rule.set_kind(request.kind());
-  if (request.lift()) return LiftRules(station.ledger(), rule.key(), request);
+  RT_RETURN_IF_ERROR(CheckRuleRequest(*problem, request));
+  if (request.lift()) return LiftRules(station.ledger(), problem->Key(), request);
 
+  v1::Rule rule;
+  rule.set_kind(request.kind());
+  const bool pin = request.kind() == v1::RULE_KIND_PIN;
   if (pin || request.kernel_id().empty()) {
     const Lookup lookup{v1::POLICY_BACKGROUND, request.kernel_id(), /*verified=*/pin, should_stop};
     RT_ASSIGN_OR_RETURN(const Selection selection, tuner.Select(station, problem, lookup));
@@ -62,12 +71,7 @@ absl::Status SetRule(Tuner& tuner, Station& station, const ProblemPtr& problem,
     RT_ASSIGN_OR_RETURN(*rule.mutable_blueprint(), ParseBlueprint(request.kernel_id()));
   }
   if (!pin) RT_RETURN_IF_ERROR(CheckBan(station, *problem, rule));
-
-  return station.ledger().EditRules(rule.key(), [&](Rules& rules) {
-    std::erase_if(rules,
-                  [&](const auto& entry) { return pin && entry.second.kind() == rule.kind(); });
-    rules[BlueprintText(rule.blueprint())] = rule;
-  });
+  return AddRule(station.ledger(), problem->Key(), rule);
 }
 
 }  // namespace rooftune

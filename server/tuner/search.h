@@ -43,12 +43,13 @@ class Search {
 
  private:
   struct Point {
-    auto operator<=>(const Point&) const = default;
+    auto operator<=>(const Point&) const =
+        default;  // NOLINT(modernize-use-nullptr): a false alarm.
     std::string routine;
     std::vector<int> at;  // For each parameter, an index into its values.
   };
   struct Change {
-    auto operator<=>(const Change&) const = default;
+    auto operator<=>(const Change&) const = default;  // NOLINT(modernize-use-nullptr): likewise.
     std::string routine;
     size_t parameter;
     int from;

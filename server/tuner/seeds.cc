@@ -40,7 +40,8 @@ std::vector<std::vector<v1::Blueprint>> SeedTiers(const Catalog& catalog,
   }
 
   std::vector<v1::Blueprint> earlier_winners;
-  for (const v1::Record* record : {evidence.Tuned(problem.Text()), evidence.Tuned("")}) {
+  for (const v1::Record* record :
+       {evidence.TunedOrShared(problem.Text()), evidence.TunedOrShared("")}) {
     if (record != nullptr) earlier_winners.push_back(record->finalists(0).blueprint());
   }
   for (const v1::Record& record : evidence.outdated) {

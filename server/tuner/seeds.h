@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "kernels/catalog/catalog.h"
-#include "server/tuner/ledger.h"
+#include "server/tuner/evidence.h"
 
 namespace rooftune {
 

@@ -9,6 +9,7 @@
 #include "absl/time/clock.h"
 #include "kernels/catalog/problems.h"
 #include "proto/status_macros.h"
+#include "server/tuner/errand.h"
 #include "server/tuner/levels.h"
 
 namespace rooftune {
@@ -18,8 +19,12 @@ constexpr absl::Duration kIdlePoll = absl::Milliseconds(250);
 
 }  // namespace
 
-Tuner::Tuner(const Stations& stations, TunerOptions options)
-    : stations_(stations), options_(options), jobs_(options.max_jobs), misses_(options.max_misses) {
+Tuner::Tuner(const Stations& stations, KeyLeases* leases, TunerOptions options)
+    : stations_(stations),
+      leases_(leases),
+      options_(options),
+      jobs_(options.max_jobs),
+      misses_(options.max_misses) {
   for (const auto& station : stations.all()) {
     measured_[station.get()];
     if (options_.policy != v1::POLICY_NEVER) ResumeSearches(*station);
@@ -66,9 +71,7 @@ void Tuner::Serve(Station& station) {
 
 absl::Status Tuner::RunTask(Station& station, const TuningTask& task,
                             const TuningControl& control) {
-  RT_ASSIGN_OR_RETURN(const bool tuned, IsTuned(station, task));
-  if (!tuned) RT_RETURN_IF_ERROR(RunTuning(station, task, control));
-  spdlog::info("{}: tuned {}", station.device().id(), task.problem->Text());
+  RT_RETURN_IF_ERROR(RunErrand(station, leases_, task, control));
   for (const auto& other : stations_.all()) {
     if (&other->ledger() == &station.ledger() && !task.exact) {
       misses_.Remove(other->device().id(), task.problem->Key());
@@ -132,8 +135,8 @@ absl::StatusOr<v1::Choice> Tuner::Peek(Station& station, const Problem& problem)
 
 void Tuner::NoteUse(Station& station, const ProblemPtr& problem, const Selection& selection,
                     v1::Policy policy) {
-  if (!selection.miss) return;
-  misses_.Count(selection.choice);
+  if (!selection.miss && !selection.wants_witness) return;
+  if (selection.miss) misses_.Count(selection.choice);
   if (Resolve(policy) == v1::POLICY_BACKGROUND &&
       CheckFitsDevice(station.device(), *problem).ok()) {
     jobs_.RunInBackground(station, TaskFor(station, problem, options_.level));
@@ -153,6 +156,7 @@ absl::StatusOr<Selection> Tuner::Tune(Station& station, const ProblemPtr& proble
   }
   TuningTask task = TaskFor(station, problem, request.level());
   task.exact = request.exact();
+  task.pass_if_leased = request.pass_if_leased();
   if (request.budget_seconds() > 0) task.budget_seconds = request.budget_seconds();
   if (request.force()) task.fresh_after = absl::Now();
 

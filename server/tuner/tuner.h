@@ -12,6 +12,7 @@
 #include "absl/synchronization/notification.h"
 #include "server/tuner/chooser.h"
 #include "server/tuner/jobs.h"
+#include "server/tuner/key_leases.h"
 #include "server/tuner/misses.h"
 #include "server/tuner/stations.h"
 
@@ -36,8 +37,8 @@ struct Lookup {
 // Thread-safe.
 class Tuner {
  public:
-  // `stations` must outlive it.
-  Tuner(const Stations& stations, TunerOptions options);
+  // `stations` and `leases`, which is null outside a fleet, must outlive it.
+  Tuner(const Stations& stations, KeyLeases* leases, TunerOptions options);
   ~Tuner() { jobs_.Shutdown(); }
 
   Jobs& jobs() { return jobs_; }
@@ -77,6 +78,7 @@ class Tuner {
   absl::Status RunTask(Station& station, const TuningTask& task, const TuningControl& control);
 
   const Stations& stations_;
+  KeyLeases* const leases_;
   const TunerOptions options_;
   Jobs jobs_;
   Misses misses_;

@@ -13,7 +13,7 @@
 #include "absl/time/clock.h"
 #include "kernels/probe/roofline.h"
 #include "proto/status_macros.h"
-#include "server/tuner/chooser.h"
+#include "server/tuner/audit.h"
 #include "server/tuner/finals.h"
 #include "server/tuner/levels.h"
 #include "server/tuner/proving_ground.h"
@@ -192,7 +192,7 @@ class TuningRun {
 
   // The kernel id that serves now, or served before the driver or the source changed.
   std::string Incumbent() const {
-    const v1::Record* record = evidence_->Tuned(task_.exact ? task_.problem->Text() : "");
+    const v1::Record* record = evidence_->TunedOrShared(task_.exact_problem());
     if (record == nullptr && !evidence_->outdated.empty()) record = &evidence_->outdated.front();
     return record == nullptr ? "" : BlueprintText(record->finalists(0).blueprint());
   }
@@ -200,19 +200,14 @@ class TuningRun {
   // Gives those that pass, and marks the others' trials as failed.
   absl::StatusOr<std::vector<v1::Blueprint>> CheckEntrants(
       const std::vector<v1::Blueprint>& entrants) {
-    const std::vector<absl::Status> verdicts =
-        ground_.VerifyAll(*final_shape_, entrants, [] { return false; });
+    RT_ASSIGN_OR_RETURN(std::vector<v1::Trial> checks, ground_.Check(*final_shape_, entrants));
     std::vector<v1::Blueprint> passed;
-    for (size_t i = 0; i < entrants.size(); i++) {
-      RT_ASSIGN_OR_RETURN(v1::Trial trial,
-                          verdicts[i].ok()
-                              ? ground_.Check(*final_shape_, entrants[i])
-                              : ground_.TrialOf(*final_shape_, entrants[i], verdicts[i]));
+    for (v1::Trial& trial : checks) {
       if (trial.has_failure()) {
         trial.set_problem(screen_shape_->Text());
         Add(trial);
       } else {
-        passed.push_back(entrants[i]);
+        passed.push_back(trial.blueprint());
       }
     }
     return passed;
@@ -241,6 +236,8 @@ class TuningRun {
     record.set_problem(final_shape_->Text());
     record.set_exact(task_.exact);
     record.mutable_finalists()->Add(finalists.begin(), finalists.end());
+    const std::vector<v1::Trial> refused = RefusedWinners(station_, *evidence_);
+    record.mutable_refused()->Add(refused.begin(), refused.end());
     *record.mutable_bound() = station_.Bound(*final_shape_);
     record.set_level(task_.level);
     record.set_trials(static_cast<int>(trials_.size()));
@@ -267,14 +264,6 @@ class TuningRun {
 };
 
 }  // namespace
-
-absl::StatusOr<bool> IsTuned(Station& station, const TuningTask& task) {
-  RT_ASSIGN_OR_RETURN(const EvidencePtr evidence,
-                      station.ledger().EvidenceFor(task.problem->Key()));
-  const v1::Record* const record = evidence->Tuned(task.exact ? task.problem->Text() : "");
-  return WinnerMayServe(station, record, *evidence) && record->level() >= task.level &&
-         absl::FromUnixMillis(record->unix_millis()) > task.fresh_after;
-}
 
 absl::Status RunTuning(Station& station, const TuningTask& task, const TuningControl& control) {
   RT_ASSIGN_OR_RETURN(EvidencePtr evidence, station.ledger().EvidenceFor(task.problem->Key()));

@@ -3,6 +3,7 @@
 #define ROOFTUNE_SERVER_TUNER_TUNING_RUN_H_
 
 #include <functional>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -11,11 +12,14 @@
 namespace rooftune {
 
 struct TuningTask {
+  std::string exact_problem() const { return exact ? problem->Text() : ""; }
+
   ProblemPtr problem;
   bool exact = false;
   v1::Level level = v1::LEVEL_BALANCED;
   double budget_seconds = 0;
   absl::Time fresh_after = absl::InfinitePast();  // Earlier trials and records do not count.
+  bool pass_if_leased = false;                    // As in TuneRequest.
 };
 
 struct TuningProgress {
@@ -33,9 +37,6 @@ struct TuningControl {
   // Whether to fail, rather than keep a record, if other programs' load disturbs the finals.
   bool insist_on_quiet = false;
 };
-
-// Whether a stored record already answers the task.
-absl::StatusOr<bool> IsTuned(Station& station, const TuningTask& task);
 
 // Takes up the stored trials, searches on, and stores a record. RESOURCE_EXHAUSTED means that it is
 // worth another run later. For the one thread that tunes on the station.

@@ -125,15 +125,17 @@ def test_best_emits_a_verified_plan(cli, tmp_path):
 
 def record(driver, problem, seconds, spread=0.0):
     device = {"model": "Card", "compute_units": 8, "driver": driver}
-    finalists = [{"seconds": seconds, "spread": spread}]
-    return {"record": {"device": device, "problem": problem, "finalists": finalists}}
+    finalists = [{"blueprint": {"routine": "any"}, "seconds": seconds, "spread": spread}]
+    observation = {"device": device, "key": "key", "problem": problem, "finalists": finalists}
+    return {"author": "node", "observation": observation}
 
 
 def test_compare_finds_regressions_beyond_the_noise(tmp_path):
     path = tmp_path / "all.json"
     old = [record("1.0", problem, 1.0) for problem in ("close", "noisy", "better", "worse", "only")]
     new = [record("2.0", *entry) for entry in [("close", 1.04), ("better", 0.5), ("worse", 1.2)]]
-    path.write_text(json.dumps({"results": [*old, *new, record("2.0", "noisy", 1.1, spread=0.2)]}))
+    new.append(record("2.0", "noisy", 1.1, spread=0.2))
+    path.write_text("\n".join(map(json.dumps, [{"format": "rooftune", "version": 1}, *old, *new])))
     sides = (f"{path}:1.0", f"{path}:2.0")
 
     compared = as_json(run_cli, "compare", *sides, status=REGRESSION)["problems"]

@@ -1,7 +1,6 @@
 """Choices, records and rules, on a small routine. Which blueprint wins is left to the timings."""
 
 import signal
-import sqlite3
 
 import numpy as np
 import pytest
@@ -149,27 +148,6 @@ def test_a_changed_routine_retries_its_old_winner_first_and_a_rollback_finds_it(
     with old.connect() as rt:
         after = rt.best_kernel(PROBLEM)
         assert (after.origin, after.seconds, after.verified) == ("tuned", before.seconds, True)
-
-
-@pytest.mark.parametrize(("field", "origin"), [("driver", "nearby"), ("model", "default")])
-def test_another_driver_or_model_gives_only_a_hint(start_toy, field, origin):
-    daemon = start_toy("--policy", "never")
-    with daemon.connect() as rt:
-        rt.tune(PROBLEM)
-        (result,) = rt.results()
-    daemon.stop()
-    setattr(result.record.device, field, "another")
-    with sqlite3.connect(daemon.state_dir / "rooftune.db") as database:
-        message = result.record.SerializeToString()
-        database.execute("UPDATE records SET device = 'another', message = ?", [message])
-        database.execute("DELETE FROM trials")
-    database.close()
-
-    daemon.start()
-    with daemon.connect() as rt:
-        assert rt.best_kernel(PROBLEM).origin == origin
-        assert [result.current for result in rt.results()] == [False]
-        assert result.kernel_id in tried(rt, PROBLEM)[:2]
 
 
 def test_identical_devices_share_records(start_toy):

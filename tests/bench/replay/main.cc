@@ -64,13 +64,15 @@ double RandomSearchSpeed(const Speeds& speeds, size_t trials) {
 absl::Status Replay(const std::string& path, const std::string& selector, size_t round_size) {
   RT_ASSIGN_OR_RETURN(const FoundDevice device, FindDevice(selector));
   RT_ASSIGN_OR_RETURN(std::unique_ptr<Database> database, OpenSqlite(path));
-  ResultStore store(std::move(database));
-  RT_ASSIGN_OR_RETURN(const auto records, store.RecordPage(nullptr, 1000));
+  RT_ASSIGN_OR_RETURN(const auto store, ResultStore::Open(std::move(database)));
+  RT_ASSIGN_OR_RETURN(const std::vector<std::string> keys, store->KeysAfter("", 1000));
   absl::PrintF("%-48s %8s %7s %7s %7s\n", "problem", "recorded", "trials", "search", "random");
-  for (const v1::Record& record : records) {
-    if (record.level() != v1::LEVEL_EXHAUSTIVE) continue;
+  for (const std::string& key : keys) {
+    RT_ASSIGN_OR_RETURN(const std::vector<v1::Record> records, store->Records(key));
+    if (records.empty() || records[0].level() != v1::LEVEL_EXHAUSTIVE) continue;
+    const v1::Record& record = records[0];
     RT_ASSIGN_OR_RETURN(const ProblemPtr problem, ParseProblem(record.problem()));
-    RT_ASSIGN_OR_RETURN(const auto trials, store.Trials(device.info.identity(), record.key()));
+    RT_ASSIGN_OR_RETURN(const auto trials, store->Trials(device.info.identity(), key));
     Speeds speeds;
     double best = 0;
     for (const v1::Trial& trial : trials) {

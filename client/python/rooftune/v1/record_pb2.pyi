@@ -85,6 +85,38 @@ class Choice(_message.Message):
     verified: bool
     def __init__(self, device: _Optional[str] = ..., problem: _Optional[str] = ..., key: _Optional[str] = ..., origin: _Optional[_Union[Origin, str]] = ..., kernel_id: _Optional[str] = ..., blueprint: _Optional[_Union[_plan_pb2.Blueprint, _Mapping]] = ..., verified: bool = ..., timed_problem: _Optional[str] = ..., seconds: _Optional[float] = ..., efficiency: _Optional[float] = ..., bound: _Optional[_Union[Bound, _Mapping]] = ..., plan: _Optional[_Union[_plan_pb2.LaunchPlan, _Mapping]] = ..., problem_bound: _Optional[_Union[Bound, _Mapping]] = ...) -> None: ...
 
+class Directive(_message.Message):
+    __slots__ = ["device", "epoch", "key", "rules"]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    EPOCH_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    RULES_FIELD_NUMBER: _ClassVar[int]
+    device: _plan_pb2.DeviceIdentity
+    epoch: int
+    key: str
+    rules: _containers.RepeatedCompositeFieldContainer[Rule]
+    def __init__(self, device: _Optional[_Union[_plan_pb2.DeviceIdentity, _Mapping]] = ..., key: _Optional[str] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., epoch: _Optional[int] = ...) -> None: ...
+
+class Entry(_message.Message):
+    __slots__ = ["author", "directive", "observation", "version"]
+    AUTHOR_FIELD_NUMBER: _ClassVar[int]
+    DIRECTIVE_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATION_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    author: str
+    directive: Directive
+    observation: Record
+    version: int
+    def __init__(self, author: _Optional[str] = ..., version: _Optional[int] = ..., observation: _Optional[_Union[Record, _Mapping]] = ..., directive: _Optional[_Union[Directive, _Mapping]] = ...) -> None: ...
+
+class ExportHeader(_message.Message):
+    __slots__ = ["format", "version"]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    format: str
+    version: int
+    def __init__(self, format: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
+
 class Failure(_message.Message):
     __slots__ = ["kind", "message"]
     KIND_FIELD_NUMBER: _ClassVar[int]
@@ -94,28 +126,34 @@ class Failure(_message.Message):
     def __init__(self, kind: _Optional[_Union[FailureKind, str]] = ..., message: _Optional[str] = ...) -> None: ...
 
 class Record(_message.Message):
-    __slots__ = ["bound", "device", "exact", "finalists", "key", "level", "problem", "trials", "tuning_seconds", "unix_millis"]
+    __slots__ = ["bound", "device", "epoch", "exact", "finalists", "key", "level", "problem", "refused", "trials", "tuning_seconds", "unix_millis", "witnesses"]
     BOUND_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
+    EPOCH_FIELD_NUMBER: _ClassVar[int]
     EXACT_FIELD_NUMBER: _ClassVar[int]
     FINALISTS_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     LEVEL_FIELD_NUMBER: _ClassVar[int]
     PROBLEM_FIELD_NUMBER: _ClassVar[int]
+    REFUSED_FIELD_NUMBER: _ClassVar[int]
     TRIALS_FIELD_NUMBER: _ClassVar[int]
     TUNING_SECONDS_FIELD_NUMBER: _ClassVar[int]
     UNIX_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    WITNESSES_FIELD_NUMBER: _ClassVar[int]
     bound: Bound
     device: _plan_pb2.DeviceIdentity
+    epoch: int
     exact: bool
     finalists: _containers.RepeatedCompositeFieldContainer[Trial]
     key: str
     level: Level
     problem: str
+    refused: _containers.RepeatedCompositeFieldContainer[Trial]
     trials: int
     tuning_seconds: float
     unix_millis: int
-    def __init__(self, device: _Optional[_Union[_plan_pb2.DeviceIdentity, _Mapping]] = ..., key: _Optional[str] = ..., problem: _Optional[str] = ..., exact: bool = ..., finalists: _Optional[_Iterable[_Union[Trial, _Mapping]]] = ..., bound: _Optional[_Union[Bound, _Mapping]] = ..., level: _Optional[_Union[Level, str]] = ..., trials: _Optional[int] = ..., tuning_seconds: _Optional[float] = ..., unix_millis: _Optional[int] = ...) -> None: ...
+    witnesses: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, device: _Optional[_Union[_plan_pb2.DeviceIdentity, _Mapping]] = ..., key: _Optional[str] = ..., problem: _Optional[str] = ..., exact: bool = ..., finalists: _Optional[_Iterable[_Union[Trial, _Mapping]]] = ..., bound: _Optional[_Union[Bound, _Mapping]] = ..., level: _Optional[_Union[Level, str]] = ..., trials: _Optional[int] = ..., tuning_seconds: _Optional[float] = ..., unix_millis: _Optional[int] = ..., epoch: _Optional[int] = ..., refused: _Optional[_Iterable[_Union[Trial, _Mapping]]] = ..., witnesses: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Roofline(_message.Message):
     __slots__ = ["bandwidths", "launch_seconds", "peaks"]
@@ -135,16 +173,12 @@ class Roofline(_message.Message):
     def __init__(self, peaks: _Optional[_Mapping[str, float]] = ..., bandwidths: _Optional[_Iterable[_Union[Bandwidth, _Mapping]]] = ..., launch_seconds: _Optional[float] = ...) -> None: ...
 
 class Rule(_message.Message):
-    __slots__ = ["blueprint", "device", "key", "kind"]
+    __slots__ = ["blueprint", "kind"]
     BLUEPRINT_FIELD_NUMBER: _ClassVar[int]
-    DEVICE_FIELD_NUMBER: _ClassVar[int]
-    KEY_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     blueprint: _plan_pb2.Blueprint
-    device: _plan_pb2.DeviceIdentity
-    key: str
     kind: RuleKind
-    def __init__(self, device: _Optional[_Union[_plan_pb2.DeviceIdentity, _Mapping]] = ..., key: _Optional[str] = ..., kind: _Optional[_Union[RuleKind, str]] = ..., blueprint: _Optional[_Union[_plan_pb2.Blueprint, _Mapping]] = ...) -> None: ...
+    def __init__(self, kind: _Optional[_Union[RuleKind, str]] = ..., blueprint: _Optional[_Union[_plan_pb2.Blueprint, _Mapping]] = ...) -> None: ...
 
 class Trial(_message.Message):
     __slots__ = ["blueprint", "disturbed", "failure", "problem", "routine_hash", "seconds", "spread", "unix_millis"]

@@ -16,21 +16,21 @@ from rooftune.v1 import problem_pb2 as rooftune_dot_v1_dot_problem__pb2
 from rooftune.v1 import record_pb2 as rooftune_dot_v1_dot_record__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18rooftune/v1/tuning.proto\x12\x0brooftune.v1\x1a\x16rooftune/v1/plan.proto\x1a\x19rooftune/v1/problem.proto\x1a\x18rooftune/v1/record.proto\"\x8d\x01\n\x05Query\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\x12\x0e\n\x04text\x18\x02 \x01(\tH\x00\x12*\n\nstructured\x18\x03 \x01(\x0b\x32\x14.rooftune.v1.ProblemH\x00\x12-\n\x08identity\x18\x04 \x01(\x0b\x32\x1b.rooftune.v1.DeviceIdentityB\t\n\x07problem\"\xaf\x01\n\x06\x44\x65vice\x12\n\n\x02id\x18\x01 \x01(\t\x12%\n\x04info\x18\x02 \x01(\x0b\x32\x17.rooftune.v1.DeviceInfo\x12\'\n\x08roofline\x18\x03 \x01(\x0b\x32\x15.rooftune.v1.Roofline\x12\x12\n\nis_default\x18\x04 \x01(\x08\x12\x1a\n\x12memory_limit_bytes\x18\x05 \x01(\x03\x12\x19\n\x11memory_used_bytes\x18\x06 \x01(\x03\"/\n\x12ListDevicesRequest\x12\x19\n\x11wait_for_roofline\x18\x01 \x01(\x08\";\n\x13ListDevicesResponse\x12$\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32\x13.rooftune.v1.Device\"$\n\x14ParseWorkloadRequest\x12\x0c\n\x04text\x18\x01 \x01(\x0c\"\xb8\x01\n\x0cWorkloadLine\x12\x0e\n\x06number\x18\x01 \x01(\x05\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12%\n\x07problem\x18\x04 \x01(\x0b\x32\x14.rooftune.v1.Problem\x12\x0b\n\x03key\x18\x05 \x01(\t\x12$\n\x07outputs\x18\x06 \x03(\x0b\x32\x13.rooftune.v1.Layout\x12\x12\n\noperations\x18\x07 \x01(\x01\x12\r\n\x05\x62ytes\x18\x08 \x01(\x01\"A\n\x15ParseWorkloadResponse\x12(\n\x05lines\x18\x01 \x03(\x0b\x32\x19.rooftune.v1.WorkloadLine\"\x89\x01\n\x0bTuneRequest\x12!\n\x05query\x18\x01 \x01(\x0b\x32\x12.rooftune.v1.Query\x12!\n\x05level\x18\x02 \x01(\x0e\x32\x12.rooftune.v1.Level\x12\x16\n\x0e\x62udget_seconds\x18\x03 \x01(\x01\x12\r\n\x05\x65xact\x18\x04 \x01(\x08\x12\r\n\x05\x66orce\x18\x05 \x01(\x08\"\xc0\x02\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x0e\n\x06\x64\x65vice\x18\x02 \x01(\t\x12\x0f\n\x07problem\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\x12\r\n\x05\x65xact\x18\x05 \x01(\x08\x12!\n\x05level\x18\x06 \x01(\x0e\x32\x12.rooftune.v1.Level\x12\x12\n\nbackground\x18\x07 \x01(\x08\x12$\n\x05state\x18\x08 \x01(\x0e\x32\x15.rooftune.v1.JobState\x12\x16\n\x0e\x62udget_seconds\x18\t \x01(\x01\x12\x15\n\rspent_seconds\x18\n \x01(\x01\x12\x0e\n\x06trials\x18\x0b \x01(\x05\x12\x16\n\x0e\x62\x65st_kernel_id\x18\x0c \x01(\t\x12\x14\n\x0c\x62\x65st_seconds\x18\r \x01(\x01\x12\x17\n\x0f\x62\x65st_efficiency\x18\x0e \x01(\x01\x12\r\n\x05\x65rror\x18\x0f \x01(\t\"\x8e\x01\n\x0cTuneResponse\x12\x1d\n\x03job\x18\x01 \x01(\x0b\x32\x10.rooftune.v1.Job\x12!\n\x05trial\x18\x02 \x01(\x0b\x32\x12.rooftune.v1.Trial\x12\x17\n\x0ftrial_kernel_id\x18\x03 \x01(\t\x12#\n\x06\x63hoice\x18\x04 \x01(\x0b\x32\x13.rooftune.v1.Choice\"\x94\x01\n\x11\x42\x65stKernelRequest\x12!\n\x05query\x18\x01 \x01(\x0b\x32\x12.rooftune.v1.Query\x12#\n\x06policy\x18\x02 \x01(\x0e\x32\x13.rooftune.v1.Policy\x12%\n\x04plan\x18\x03 \x01(\x0e\x32\x17.rooftune.v1.PlanDetail\x12\x10\n\x08verified\x18\x04 \x01(\x08\"9\n\x12\x42\x65stKernelResponse\x12#\n\x06\x63hoice\x18\x01 \x01(\x0b\x32\x13.rooftune.v1.Choice\"$\n\x12ListResultsRequest\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\"Q\n\x06Result\x12#\n\x06record\x18\x01 \x01(\x0b\x32\x13.rooftune.v1.Record\x12\x11\n\tkernel_id\x18\x02 \x01(\t\x12\x0f\n\x07\x63urrent\x18\x03 \x01(\x08\";\n\x13ListResultsResponse\x12$\n\x07results\x18\x01 \x03(\x0b\x32\x13.rooftune.v1.Result\"3\n\x0e\x45xplainRequest\x12!\n\x05query\x18\x01 \x01(\x0b\x32\x12.rooftune.v1.Query\"B\n\nTrialEntry\x12!\n\x05trial\x18\x01 \x01(\x0b\x32\x12.rooftune.v1.Trial\x12\x11\n\tkernel_id\x18\x02 \x01(\t\"C\n\tRuleEntry\x12#\n\x04kind\x18\x01 \x01(\x0e\x32\x15.rooftune.v1.RuleKind\x12\x11\n\tkernel_id\x18\x02 \x01(\t\"\xab\x01\n\x0f\x45xplainResponse\x12#\n\x06\x63hoice\x18\x01 \x01(\x0b\x32\x13.rooftune.v1.Choice\x12#\n\x06record\x18\x02 \x01(\x0b\x32\x13.rooftune.v1.Record\x12\'\n\x06trials\x18\x03 \x03(\x0b\x32\x17.rooftune.v1.TrialEntry\x12%\n\x05rules\x18\x04 \x03(\x0b\x32\x16.rooftune.v1.RuleEntry\"#\n\x11ListMissesRequest\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\"Y\n\x04Miss\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\x0f\n\x07problem\x18\x03 \x01(\t\x12\r\n\x05\x63ount\x18\x04 \x01(\x03\x12\x14\n\x0c\x63ost_seconds\x18\x05 \x01(\x01\"7\n\x12ListMissesResponse\x12!\n\x06misses\x18\x01 \x03(\x0b\x32\x11.rooftune.v1.Miss\"\x11\n\x0fListJobsRequest\"2\n\x10ListJobsResponse\x12\x1e\n\x04jobs\x18\x01 \x03(\x0b\x32\x10.rooftune.v1.Job\"G\n\x11\x43ontrolJobRequest\x12\n\n\x02id\x18\x01 \x01(\x03\x12&\n\x06\x61\x63tion\x18\x02 \x01(\x0e\x32\x16.rooftune.v1.JobAction\"3\n\x12\x43ontrolJobResponse\x12\x1d\n\x03job\x18\x01 \x01(\x0b\x32\x10.rooftune.v1.Job\"y\n\x0eSetRuleRequest\x12!\n\x05query\x18\x01 \x01(\x0b\x32\x12.rooftune.v1.Query\x12#\n\x04kind\x18\x02 \x01(\x0e\x32\x15.rooftune.v1.RuleKind\x12\x11\n\tkernel_id\x18\x03 \x01(\t\x12\x0c\n\x04lift\x18\x04 \x01(\x08\"6\n\x0fSetRuleResponse\x12#\n\x06\x63hoice\x18\x01 \x01(\x0b\x32\x13.rooftune.v1.Choice\"2\n\rForgetRequest\x12!\n\x05query\x18\x01 \x01(\x0b\x32\x12.rooftune.v1.Query\"!\n\x0e\x46orgetResponse\x12\x0f\n\x07records\x18\x01 \x01(\x05*Z\n\x06Policy\x12\x16\n\x12POLICY_UNSPECIFIED\x10\x00\x12\x15\n\x11POLICY_BACKGROUND\x10\x01\x12\x0f\n\x0bPOLICY_WAIT\x10\x02\x12\x10\n\x0cPOLICY_NEVER\x10\x03*\xab\x01\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x14\n\x10JOB_STATE_PAUSED\x10\x03\x12\x12\n\x0eJOB_STATE_DONE\x10\x04\x12\x14\n\x10JOB_STATE_FAILED\x10\x05\x12\x17\n\x13JOB_STATE_CANCELLED\x10\x06*T\n\nPlanDetail\x12\x14\n\x10PLAN_DETAIL_NONE\x10\x00\x12\x18\n\x14PLAN_DETAIL_LAUNCHES\x10\x01\x12\x16\n\x12PLAN_DETAIL_SOURCE\x10\x02*k\n\tJobAction\x12\x1a\n\x16JOB_ACTION_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_ACTION_PAUSE\x10\x01\x12\x15\n\x11JOB_ACTION_RESUME\x10\x02\x12\x15\n\x11JOB_ACTION_CANCEL\x10\x03\x32\xca\x06\n\x06Tuning\x12P\n\x0bListDevices\x12\x1f.rooftune.v1.ListDevicesRequest\x1a .rooftune.v1.ListDevicesResponse\x12V\n\rParseWorkload\x12!.rooftune.v1.ParseWorkloadRequest\x1a\".rooftune.v1.ParseWorkloadResponse\x12=\n\x04Tune\x12\x18.rooftune.v1.TuneRequest\x1a\x19.rooftune.v1.TuneResponse0\x01\x12M\n\nBestKernel\x12\x1e.rooftune.v1.BestKernelRequest\x1a\x1f.rooftune.v1.BestKernelResponse\x12R\n\x0bListResults\x12\x1f.rooftune.v1.ListResultsRequest\x1a .rooftune.v1.ListResultsResponse0\x01\x12\x44\n\x07\x45xplain\x12\x1b.rooftune.v1.ExplainRequest\x1a\x1c.rooftune.v1.ExplainResponse\x12M\n\nListMisses\x12\x1e.rooftune.v1.ListMissesRequest\x1a\x1f.rooftune.v1.ListMissesResponse\x12G\n\x08ListJobs\x12\x1c.rooftune.v1.ListJobsRequest\x1a\x1d.rooftune.v1.ListJobsResponse\x12M\n\nControlJob\x12\x1e.rooftune.v1.ControlJobRequest\x1a\x1f.rooftune.v1.ControlJobResponse\x12\x44\n\x07SetRule\x12\x1b.rooftune.v1.SetRuleRequest\x1a\x1c.rooftune.v1.SetRuleResponse\x12\x41\n\x06\x46orget\x12\x1a.rooftune.v1.ForgetRequest\x1a\x1b.rooftune.v1.ForgetResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18rooftune/v1/tuning.proto\x12\x0brooftune.v1\x1a\x16rooftune/v1/plan.proto\x1a\x19rooftune/v1/problem.proto\x1a\x18rooftune/v1/record.proto\"\x8d\x01\n\x05Query\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\x12\x0e\n\x04text\x18\x02 \x01(\tH\x00\x12*\n\nstructured\x18\x03 \x01(\x0b\x32\x14.rooftune.v1.ProblemH\x00\x12-\n\x08identity\x18\x04 \x01(\x0b\x32\x1b.rooftune.v1.DeviceIdentityB\t\n\x07problem\"\xaf\x01\n\x06\x44\x65vice\x12\n\n\x02id\x18\x01 \x01(\t\x12%\n\x04info\x18\x02 \x01(\x0b\x32\x17.rooftune.v1.DeviceInfo\x12\'\n\x08roofline\x18\x03 \x01(\x0b\x32\x15.rooftune.v1.Roofline\x12\x12\n\nis_default\x18\x04 \x01(\x08\x12\x1a\n\x12memory_limit_bytes\x18\x05 \x01(\x03\x12\x19\n\x11memory_used_bytes\x18\x06 \x01(\x03\"/\n\x12ListDevicesRequest\x12\x19\n\x11wait_for_roofline\x18\x01 \x01(\x08\";\n\x13ListDevicesResponse\x12$\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32\x13.rooftune.v1.Device\"$\n\x14ParseWorkloadRequest\x12\x0c\n\x04text\x18\x01 \x01(\x0c\"\xb8\x01\n\x0cWorkloadLine\x12\x0e\n\x06number\x18\x01 \x01(\x05\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12%\n\x07problem\x18\x04 \x01(\x0b\x32\x14.rooftune.v1.Problem\x12\x0b\n\x03key\x18\x05 \x01(\t\x12$\n\x07outputs\x18\x06 \x03(\x0b\x32\x13.rooftune.v1.Layout\x12\x12\n\noperations\x18\x07 \x01(\x01\x12\r\n\x05\x62ytes\x18\x08 \x01(\x01\"A\n\x15ParseWorkloadResponse\x12(\n\x05lines\x18\x01 \x03(\x0b\x32\x19.rooftune.v1.WorkloadLine\"\xa1\x01\n\x0bTuneRequest\x12!\n\x05query\x18\x01 \x01(\x0b\x32\x12.rooftune.v1.Query\x12!\n\x05level\x18\x02 \x01(\x0e\x32\x12.rooftune.v1.Level\x12\x16\n\x0e\x62udget_seconds\x18\x03 \x01(\x01\x12\r\n\x05\x65xact\x18\x04 \x01(\x08\x12\r\n\x05\x66orce\x18\x05 \x01(\x08\x12\x16\n\x0epass_if_leased\x18\x06 \x01(\x08\"\xc0\x02\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x0e\n\x06\x64\x65vice\x18\x02 \x01(\t\x12\x0f\n\x07problem\x18\x03 \x01(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\x12\r\n\x05\x65xact\x18\x05 \x01(\x08\x12!\n\x05level\x18\x06 \x01(\x0e\x32\x12.rooftune.v1.Level\x12\x12\n\nbackground\x18\x07 \x01(\x08\x12$\n\x05state\x18\x08 \x01(\x0e\x32\x15.rooftune.v1.JobState\x12\x16\n\x0e\x62udget_seconds\x18\t \x01(\x01\x12\x15\n\rspent_seconds\x18\n \x01(\x01\x12\x0e\n\x06trials\x18\x0b \x01(\x05\x12\x16\n\x0e\x62\x65st_kernel_id\x18\x0c \x01(\t\x12\x14\n\x0c\x62\x65st_seconds\x18\r \x01(\x01\x12\x17\n\x0f\x62\x65st_efficiency\x18\x0e \x01(\x01\x12\r\n\x05\x65rror\x18\x0f \x01(\t\"\x8e\x01\n\x0cTuneResponse\x12\x1d\n\x03job\x18\x01 \x01(\x0b\x32\x10.rooftune.v1.Job\x12!\n\x05trial\x18\x02 \x01(\x0b\x32\x12.rooftune.v1.Trial\x12\x17\n\x0ftrial_kernel_id\x18\x03 \x01(\t\x12#\n\x06\x63hoice\x18\x04 \x01(\x0b\x32\x13.rooftune.v1.Choice\"\x94\x01\n\x11\x42\x65stKernelRequest\x12!\n\x05query\x18\x01 \x01(\x0b\x32\x12.rooftune.v1.Query\x12#\n\x06policy\x18\x02 \x01(\x0e\x32\x13.rooftune.v1.Policy\x12%\n\x04plan\x18\x03 \x01(\x0e\x32\x17.rooftune.v1.PlanDetail\x12\x10\n\x08verified\x18\x04 \x01(\x08\"9\n\x12\x42\x65stKernelResponse\x12#\n\x06\x63hoice\x18\x01 \x01(\x0b\x32\x13.rooftune.v1.Choice\"$\n\x12ListResultsRequest\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\"Q\n\x06Result\x12#\n\x06record\x18\x01 \x01(\x0b\x32\x13.rooftune.v1.Record\x12\x11\n\tkernel_id\x18\x02 \x01(\t\x12\x0f\n\x07\x63urrent\x18\x03 \x01(\x08\";\n\x13ListResultsResponse\x12$\n\x07results\x18\x01 \x03(\x0b\x32\x13.rooftune.v1.Result\"3\n\x0e\x45xplainRequest\x12!\n\x05query\x18\x01 \x01(\x0b\x32\x12.rooftune.v1.Query\"B\n\nTrialEntry\x12!\n\x05trial\x18\x01 \x01(\x0b\x32\x12.rooftune.v1.Trial\x12\x11\n\tkernel_id\x18\x02 \x01(\t\"C\n\tRuleEntry\x12#\n\x04kind\x18\x01 \x01(\x0e\x32\x15.rooftune.v1.RuleKind\x12\x11\n\tkernel_id\x18\x02 \x01(\t\"\xab\x01\n\x0f\x45xplainResponse\x12#\n\x06\x63hoice\x18\x01 \x01(\x0b\x32\x13.rooftune.v1.Choice\x12#\n\x06record\x18\x02 \x01(\x0b\x32\x13.rooftune.v1.Record\x12\'\n\x06trials\x18\x03 \x03(\x0b\x32\x17.rooftune.v1.TrialEntry\x12%\n\x05rules\x18\x04 \x03(\x0b\x32\x16.rooftune.v1.RuleEntry\"#\n\x11ListMissesRequest\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\"Y\n\x04Miss\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\x0f\n\x07problem\x18\x03 \x01(\t\x12\r\n\x05\x63ount\x18\x04 \x01(\x03\x12\x14\n\x0c\x63ost_seconds\x18\x05 \x01(\x01\"7\n\x12ListMissesResponse\x12!\n\x06misses\x18\x01 \x03(\x0b\x32\x11.rooftune.v1.Miss\"\x11\n\x0fListJobsRequest\"2\n\x10ListJobsResponse\x12\x1e\n\x04jobs\x18\x01 \x03(\x0b\x32\x10.rooftune.v1.Job\"G\n\x11\x43ontrolJobRequest\x12\n\n\x02id\x18\x01 \x01(\x03\x12&\n\x06\x61\x63tion\x18\x02 \x01(\x0e\x32\x16.rooftune.v1.JobAction\"3\n\x12\x43ontrolJobResponse\x12\x1d\n\x03job\x18\x01 \x01(\x0b\x32\x10.rooftune.v1.Job\"y\n\x0eSetRuleRequest\x12!\n\x05query\x18\x01 \x01(\x0b\x32\x12.rooftune.v1.Query\x12#\n\x04kind\x18\x02 \x01(\x0e\x32\x15.rooftune.v1.RuleKind\x12\x11\n\tkernel_id\x18\x03 \x01(\t\x12\x0c\n\x04lift\x18\x04 \x01(\x08\"6\n\x0fSetRuleResponse\x12#\n\x06\x63hoice\x18\x01 \x01(\x0b\x32\x13.rooftune.v1.Choice\"2\n\rForgetRequest\x12!\n\x05query\x18\x01 \x01(\x0b\x32\x12.rooftune.v1.Query\"!\n\x0e\x46orgetResponse\x12\x0f\n\x07records\x18\x01 \x01(\x05*Z\n\x06Policy\x12\x16\n\x12POLICY_UNSPECIFIED\x10\x00\x12\x15\n\x11POLICY_BACKGROUND\x10\x01\x12\x0f\n\x0bPOLICY_WAIT\x10\x02\x12\x10\n\x0cPOLICY_NEVER\x10\x03*\xab\x01\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x14\n\x10JOB_STATE_PAUSED\x10\x03\x12\x12\n\x0eJOB_STATE_DONE\x10\x04\x12\x14\n\x10JOB_STATE_FAILED\x10\x05\x12\x17\n\x13JOB_STATE_CANCELLED\x10\x06*T\n\nPlanDetail\x12\x14\n\x10PLAN_DETAIL_NONE\x10\x00\x12\x18\n\x14PLAN_DETAIL_LAUNCHES\x10\x01\x12\x16\n\x12PLAN_DETAIL_SOURCE\x10\x02*k\n\tJobAction\x12\x1a\n\x16JOB_ACTION_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_ACTION_PAUSE\x10\x01\x12\x15\n\x11JOB_ACTION_RESUME\x10\x02\x12\x15\n\x11JOB_ACTION_CANCEL\x10\x03\x32\xca\x06\n\x06Tuning\x12P\n\x0bListDevices\x12\x1f.rooftune.v1.ListDevicesRequest\x1a .rooftune.v1.ListDevicesResponse\x12V\n\rParseWorkload\x12!.rooftune.v1.ParseWorkloadRequest\x1a\".rooftune.v1.ParseWorkloadResponse\x12=\n\x04Tune\x12\x18.rooftune.v1.TuneRequest\x1a\x19.rooftune.v1.TuneResponse0\x01\x12M\n\nBestKernel\x12\x1e.rooftune.v1.BestKernelRequest\x1a\x1f.rooftune.v1.BestKernelResponse\x12R\n\x0bListResults\x12\x1f.rooftune.v1.ListResultsRequest\x1a .rooftune.v1.ListResultsResponse0\x01\x12\x44\n\x07\x45xplain\x12\x1b.rooftune.v1.ExplainRequest\x1a\x1c.rooftune.v1.ExplainResponse\x12M\n\nListMisses\x12\x1e.rooftune.v1.ListMissesRequest\x1a\x1f.rooftune.v1.ListMissesResponse\x12G\n\x08ListJobs\x12\x1c.rooftune.v1.ListJobsRequest\x1a\x1d.rooftune.v1.ListJobsResponse\x12M\n\nControlJob\x12\x1e.rooftune.v1.ControlJobRequest\x1a\x1f.rooftune.v1.ControlJobResponse\x12\x44\n\x07SetRule\x12\x1b.rooftune.v1.SetRuleRequest\x1a\x1c.rooftune.v1.SetRuleResponse\x12\x41\n\x06\x46orget\x12\x1a.rooftune.v1.ForgetRequest\x1a\x1b.rooftune.v1.ForgetResponseb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'rooftune.v1.tuning_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
-  _POLICY._serialized_start=2854
-  _POLICY._serialized_end=2944
-  _JOBSTATE._serialized_start=2947
-  _JOBSTATE._serialized_end=3118
-  _PLANDETAIL._serialized_start=3120
-  _PLANDETAIL._serialized_end=3204
-  _JOBACTION._serialized_start=3206
-  _JOBACTION._serialized_end=3313
+  _POLICY._serialized_start=2878
+  _POLICY._serialized_end=2968
+  _JOBSTATE._serialized_start=2971
+  _JOBSTATE._serialized_end=3142
+  _PLANDETAIL._serialized_start=3144
+  _PLANDETAIL._serialized_end=3228
+  _JOBACTION._serialized_start=3230
+  _JOBACTION._serialized_end=3337
   _QUERY._serialized_start=119
   _QUERY._serialized_end=260
   _DEVICE._serialized_start=263
@@ -46,51 +46,51 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _PARSEWORKLOADRESPONSE._serialized_start=775
   _PARSEWORKLOADRESPONSE._serialized_end=840
   _TUNEREQUEST._serialized_start=843
-  _TUNEREQUEST._serialized_end=980
-  _JOB._serialized_start=983
-  _JOB._serialized_end=1303
-  _TUNERESPONSE._serialized_start=1306
-  _TUNERESPONSE._serialized_end=1448
-  _BESTKERNELREQUEST._serialized_start=1451
-  _BESTKERNELREQUEST._serialized_end=1599
-  _BESTKERNELRESPONSE._serialized_start=1601
-  _BESTKERNELRESPONSE._serialized_end=1658
-  _LISTRESULTSREQUEST._serialized_start=1660
-  _LISTRESULTSREQUEST._serialized_end=1696
-  _RESULT._serialized_start=1698
-  _RESULT._serialized_end=1779
-  _LISTRESULTSRESPONSE._serialized_start=1781
-  _LISTRESULTSRESPONSE._serialized_end=1840
-  _EXPLAINREQUEST._serialized_start=1842
-  _EXPLAINREQUEST._serialized_end=1893
-  _TRIALENTRY._serialized_start=1895
-  _TRIALENTRY._serialized_end=1961
-  _RULEENTRY._serialized_start=1963
-  _RULEENTRY._serialized_end=2030
-  _EXPLAINRESPONSE._serialized_start=2033
-  _EXPLAINRESPONSE._serialized_end=2204
-  _LISTMISSESREQUEST._serialized_start=2206
-  _LISTMISSESREQUEST._serialized_end=2241
-  _MISS._serialized_start=2243
-  _MISS._serialized_end=2332
-  _LISTMISSESRESPONSE._serialized_start=2334
-  _LISTMISSESRESPONSE._serialized_end=2389
-  _LISTJOBSREQUEST._serialized_start=2391
-  _LISTJOBSREQUEST._serialized_end=2408
-  _LISTJOBSRESPONSE._serialized_start=2410
-  _LISTJOBSRESPONSE._serialized_end=2460
-  _CONTROLJOBREQUEST._serialized_start=2462
-  _CONTROLJOBREQUEST._serialized_end=2533
-  _CONTROLJOBRESPONSE._serialized_start=2535
-  _CONTROLJOBRESPONSE._serialized_end=2586
-  _SETRULEREQUEST._serialized_start=2588
-  _SETRULEREQUEST._serialized_end=2709
-  _SETRULERESPONSE._serialized_start=2711
-  _SETRULERESPONSE._serialized_end=2765
-  _FORGETREQUEST._serialized_start=2767
-  _FORGETREQUEST._serialized_end=2817
-  _FORGETRESPONSE._serialized_start=2819
-  _FORGETRESPONSE._serialized_end=2852
-  _TUNING._serialized_start=3316
-  _TUNING._serialized_end=4158
+  _TUNEREQUEST._serialized_end=1004
+  _JOB._serialized_start=1007
+  _JOB._serialized_end=1327
+  _TUNERESPONSE._serialized_start=1330
+  _TUNERESPONSE._serialized_end=1472
+  _BESTKERNELREQUEST._serialized_start=1475
+  _BESTKERNELREQUEST._serialized_end=1623
+  _BESTKERNELRESPONSE._serialized_start=1625
+  _BESTKERNELRESPONSE._serialized_end=1682
+  _LISTRESULTSREQUEST._serialized_start=1684
+  _LISTRESULTSREQUEST._serialized_end=1720
+  _RESULT._serialized_start=1722
+  _RESULT._serialized_end=1803
+  _LISTRESULTSRESPONSE._serialized_start=1805
+  _LISTRESULTSRESPONSE._serialized_end=1864
+  _EXPLAINREQUEST._serialized_start=1866
+  _EXPLAINREQUEST._serialized_end=1917
+  _TRIALENTRY._serialized_start=1919
+  _TRIALENTRY._serialized_end=1985
+  _RULEENTRY._serialized_start=1987
+  _RULEENTRY._serialized_end=2054
+  _EXPLAINRESPONSE._serialized_start=2057
+  _EXPLAINRESPONSE._serialized_end=2228
+  _LISTMISSESREQUEST._serialized_start=2230
+  _LISTMISSESREQUEST._serialized_end=2265
+  _MISS._serialized_start=2267
+  _MISS._serialized_end=2356
+  _LISTMISSESRESPONSE._serialized_start=2358
+  _LISTMISSESRESPONSE._serialized_end=2413
+  _LISTJOBSREQUEST._serialized_start=2415
+  _LISTJOBSREQUEST._serialized_end=2432
+  _LISTJOBSRESPONSE._serialized_start=2434
+  _LISTJOBSRESPONSE._serialized_end=2484
+  _CONTROLJOBREQUEST._serialized_start=2486
+  _CONTROLJOBREQUEST._serialized_end=2557
+  _CONTROLJOBRESPONSE._serialized_start=2559
+  _CONTROLJOBRESPONSE._serialized_end=2610
+  _SETRULEREQUEST._serialized_start=2612
+  _SETRULEREQUEST._serialized_end=2733
+  _SETRULERESPONSE._serialized_start=2735
+  _SETRULERESPONSE._serialized_end=2789
+  _FORGETREQUEST._serialized_start=2791
+  _FORGETREQUEST._serialized_end=2841
+  _FORGETRESPONSE._serialized_start=2843
+  _FORGETRESPONSE._serialized_end=2876
+  _TUNING._serialized_start=3340
+  _TUNING._serialized_end=4182
 # @@protoc_insertion_point(module_scope)

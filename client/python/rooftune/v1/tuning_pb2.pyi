@@ -268,18 +268,20 @@ class TrialEntry(_message.Message):
     def __init__(self, trial: _Optional[_Union[_record_pb2.Trial, _Mapping]] = ..., kernel_id: _Optional[str] = ...) -> None: ...
 
 class TuneRequest(_message.Message):
-    __slots__ = ["budget_seconds", "exact", "force", "level", "query"]
+    __slots__ = ["budget_seconds", "exact", "force", "level", "pass_if_leased", "query"]
     BUDGET_SECONDS_FIELD_NUMBER: _ClassVar[int]
     EXACT_FIELD_NUMBER: _ClassVar[int]
     FORCE_FIELD_NUMBER: _ClassVar[int]
     LEVEL_FIELD_NUMBER: _ClassVar[int]
+    PASS_IF_LEASED_FIELD_NUMBER: _ClassVar[int]
     QUERY_FIELD_NUMBER: _ClassVar[int]
     budget_seconds: float
     exact: bool
     force: bool
     level: _record_pb2.Level
+    pass_if_leased: bool
     query: Query
-    def __init__(self, query: _Optional[_Union[Query, _Mapping]] = ..., level: _Optional[_Union[_record_pb2.Level, str]] = ..., budget_seconds: _Optional[float] = ..., exact: bool = ..., force: bool = ...) -> None: ...
+    def __init__(self, query: _Optional[_Union[Query, _Mapping]] = ..., level: _Optional[_Union[_record_pb2.Level, str]] = ..., budget_seconds: _Optional[float] = ..., exact: bool = ..., force: bool = ..., pass_if_leased: bool = ...) -> None: ...
 
 class TuneResponse(_message.Message):
     __slots__ = ["choice", "job", "trial", "trial_kernel_id"]

@@ -1,0 +1,1 @@
+rooftune_library(fleet DEPS rooftune_tuner rooftune_client)

@@ -1,0 +1,29 @@
+// A node's link to its hub.
+#ifndef ROOFTUNE_SERVER_FLEET_UPSTREAM_H_
+#define ROOFTUNE_SERVER_FLEET_UPSTREAM_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "client/cpp/channel.h"
+#include "server/fleet/exchange.h"
+#include "server/tuner/key_leases.h"
+
+namespace rooftune {
+
+struct UpstreamOptions {
+  std::string address;
+  client::Credentials credentials;
+  double sync_seconds = 5;
+};
+
+// Starts a thread that pulls the entries of the daemon's device models, publishes its own, and
+// renews its leases. The outbox is the store itself: the observations past the position that the
+// hub last acknowledged. `exchange` must outlive the link.
+absl::StatusOr<std::unique_ptr<KeyLeases>> LinkUpstream(const UpstreamOptions& options,
+                                                        const Exchange& exchange);
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_SERVER_FLEET_UPSTREAM_H_
