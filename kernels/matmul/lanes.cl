@@ -1,5 +1,6 @@
 // SIMD vectors for the CPU kernels. The host defines LANES: 4, 8 or 16.
 #include "kernels/matmul/quads.cl"
+#include "kernels/tensor/prefetch.cl"
 
 typedef VECTOR(VALUE(ACC), LANES) lanes_t;
 
@@ -8,7 +9,6 @@ typedef lanes_t __attribute__((aligned(sizeof(acc_t)))) unaligned_lanes_t;
 typedef VECTOR(STORED(IN), LANES) __attribute__((aligned(sizeof(in_t)))) stored_lanes_t;
 typedef VECTOR(STORED(IN), 4) __attribute__((aligned(sizeof(in_t)))) stored_quad_t;
 
-#define LINE_BYTES 64
 #define LINE_ELEMENTS (LINE_BYTES / (int)sizeof(in_t))
 
 // Keeps the next loop as it is written, where more code would only take longer to compile.
@@ -44,12 +44,4 @@ INLINE void widen_run(global const in_t* from, index_t stride, int count, acc_t*
   for (; done < count; done++) {
     to[done] = to_accumulator(from[done * stride]);
   }
-}
-
-// Asks for a line to be brought into the L2 cache. The address need not be valid. OpenCL's own
-// prefetch() does nothing on PoCL.
-INLINE void prefetch_line(global const void* address) {
-#if defined(__x86_64__) || defined(__aarch64__)
-  __builtin_prefetch((const void*)(size_t)address, /*write=*/0, /*locality=*/2);
-#endif
 }
