@@ -33,3 +33,6 @@ function(rooftune_simulated_test name filter)
 endfunction()
 
 rooftune_simulated_test(matmul *Small*)
+rooftune_simulated_test(reduce *Small*)
+rooftune_simulated_test(topk *Small*:*CollectsTooMuch)
+rooftune_simulated_test(elementwise MaskWhere.TakesEvery*:*64Bits)

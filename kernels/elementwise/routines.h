@@ -8,7 +8,15 @@
 
 namespace rooftune {
 
-std::vector<RoutinePtr> ElementwiseRoutines();
+RoutinePtr MakeMapElementwise();
+RoutinePtr MakeStreamElementwise();
+RoutinePtr MakeBlocksElementwise();
+RoutinePtr MakeTilesElementwise();
+
+inline std::vector<RoutinePtr> ElementwiseRoutines() {
+  return {MakeMapElementwise(), MakeStreamElementwise(), MakeBlocksElementwise(),
+          MakeTilesElementwise()};
+}
 
 }  // namespace rooftune
 

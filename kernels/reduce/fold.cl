@@ -13,6 +13,7 @@
 //
 // The host defines IN, ACC and OUT (dtypes); ACC_BYTES; COMBINER and its IDENTITY; and, as 0 or 1,
 // MAGNITUDES (max_abs), AVERAGES (mean) and INDEXED.
+#include "kernels/tensor/axes.cl"
 #include "kernels/tensor/convert.cl"
 
 #define ADD 0
@@ -61,7 +62,8 @@ INLINE acc_t combine(acc_t a, acc_t b) {
 #endif
   return extreme;
 #else
-  return (COMBINER == GREATEST ? a > b : a < b) | (a != a) ? a : b;
+  const bool stays = (COMBINER == GREATEST ? a > b : a < b) | IS_NAN(a);
+  return stays ? a : b;
 #endif
 }
 
@@ -69,7 +71,7 @@ INLINE Partial identity(void) {
   Partial partial;
   partial.value = IDENTITY;
 #if INDEXED
-  partial.index = INDEX_BITS == 64 ? LONG_MAX : INT_MAX;
+  partial.index = INDEX_MAX;
 #endif
   return partial;
 }
@@ -91,7 +93,9 @@ INLINE Partial lift(in_t stored, index_t index) {
 
 #if INDEXED
 // NaN beats every number. No operator here short-circuits, so that loops stay free of branches.
-INLINE bool beats(acc_t a, acc_t b) { return !(COMBINER == GREATEST ? a <= b : a >= b) & (b == b); }
+INLINE bool beats(acc_t a, acc_t b) {
+  return !(COMBINER == GREATEST ? a <= b : a >= b) & !IS_NAN(b);
+}
 
 INLINE Partial choose(bool second, Partial a, Partial b) {
   a.value = second ? b.value : a.value;

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "kernels/core/failure.h"
 #include "kernels/reduce/items.cl.h"
 #include "kernels/reduce/routines.h"
@@ -21,9 +23,10 @@ class ItemsReduce final : public RoutineFor<ReduceProblem> {
     const bool on_cpu = device.kind() == v1::DEVICE_KIND_CPU;
     if (shape.length() > 64) return {};
     // Once a fold outgrows a sector, neighbouring work-items of a GPU no longer read together.
-    const bool compact =
-        on_cpu ? shape.length() <= 32 : shape.length() * SizeOf(problem.dtype()) <= 32;
-    return {{.settings = {{"group_size", on_cpu ? 64 : 256}, {"folds", 4}},
+    const int64_t bytes = std::max<int64_t>(shape.length(), 1) * SizeOf(problem.dtype());
+    const bool compact = on_cpu ? shape.length() <= 32 : bytes <= 32;
+    const int folds = on_cpu || bytes < 16 ? 4 : (compact ? 2 : 1);
+    return {{.settings = {{"group_size", on_cpu ? 64 : 256}, {"folds", folds}},
              .efficiency = compact && !shape.interleaved() ? 0.92 : 0.4}};
   }
 

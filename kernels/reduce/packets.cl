@@ -6,7 +6,7 @@ typedef PACKET(in_t, WIDTH, PACKET_BYTES) Packet;
 
 INLINE Packet load_packet(global const in_t* first) {
   Packet packet;
-  packet.bits = LOAD_BITS(PACKET_BYTES, first);
+  LOAD_PACKET(PACKET_BYTES, packet, first);
   return packet;
 }
 

@@ -13,6 +13,7 @@ enum class Orientation { kRows, kColumns };
 
 RoutinePtr MakeNaiveReduce();
 RoutinePtr MakeItemsReduce();
+RoutinePtr MakeShortReduce();
 RoutinePtr MakeTeamsReduce(Orientation orientation);
 RoutinePtr MakeSimdReduce(Orientation orientation);
 
@@ -20,6 +21,7 @@ inline std::vector<RoutinePtr> ReduceRoutines() {
   return {
       MakeNaiveReduce(),
       MakeItemsReduce(),
+      MakeShortReduce(),
       MakeTeamsReduce(Orientation::kRows),
       MakeTeamsReduce(Orientation::kColumns),
       MakeSimdReduce(Orientation::kRows),

@@ -13,7 +13,7 @@ namespace {
 std::vector<Parameter> SimdParameters(Orientation orientation) {
   const bool rows = orientation == Orientation::kRows;
   std::vector<Parameter> parameters = {
-      {"strip", rows ? std::vector{16, 32, 64, 128} : std::vector{256, 1024, 4096}},
+      {"strip", rows ? std::vector{16, 32, 64} : std::vector{256, 1024, 4096}},
       {"depth", {2, 4, 8, 16}},
       {"tasks_per_unit", {1, 4, 16}},
   };
@@ -35,8 +35,9 @@ class SimdReduce final : public RoutineFor<ReduceProblem> {
     if (device.kind() != v1::DEVICE_KIND_CPU || shape.interleaved() != across_) return {};
     Settings settings = {{"strip", 4096}, {"depth", 8}, {"tasks_per_unit", 4}};
     if (!across_) {
-      settings["strip"] = shape.run_length() >= 2048 ? 64 : 32;
-      settings["depth"] = shape.run_length() >= 2048 ? 8 : 4;
+      // A strip of one cache line reads memory in order.
+      settings["strip"] = std::max(64 / SizeOf(problem.dtype()), 16);
+      settings["depth"] = shape.run_length() >= 512 ? 8 : 4;
       settings["by_axis"] = 0;
     }
     return {{.settings = settings, .efficiency = 0.85}};

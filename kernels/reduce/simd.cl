@@ -6,6 +6,7 @@
 //
 // The host also defines DENSE: whether the columns have stride 1.
 #include "kernels/reduce/stages.cl"
+#include "kernels/tensor/prefetch.cl"
 
 // An array for each member of Running, since SIMD needs like values side by side.
 typedef struct {
@@ -42,9 +43,9 @@ typedef struct {
 } Grid;
 
 // `rows` must be a constant.
-INLINE void fold_rows(Strip* strip, global const in_t* data, Grid at, Grid index, int rows,
-                      int columns) {
-  for (int column = 0; column < columns; column++) {
+INLINE void fold_columns(Strip* strip, global const in_t* data, Grid at, Grid index, int rows,
+                         int begin, int end) {
+  for (int column = begin; column < end; column++) {
     global const in_t* top = data + at.first + (DENSE ? column : column * at.per_column);
     const index_t top_index = index.first + column * index.per_column;
     Partial block = lift(*top, top_index);
@@ -56,6 +57,25 @@ INLINE void fold_rows(Strip* strip, global const in_t* data, Grid at, Grid index
     }
     set_column(strip, column, accumulate(column_of(strip, column), block));
   }
+}
+
+INLINE void fold_rows(Strip* strip, global const in_t* data, Grid at, Grid index, int rows,
+                      int columns) {
+#if ACROSS && DENSE
+  // The processor cannot foresee the jump to the next block's rows.
+  const int chunk = 64;
+  for (int begin = 0; begin < columns; begin += chunk) {
+    const int end = min(begin + chunk, columns);
+    for (int column = begin; column < end; column += LINE_BYTES / sizeof(in_t)) {
+      for (int row = DEPTH; row < DEPTH + rows; row++) {
+        prefetch_line(data + at.first + column + row * (long)at.per_row);
+      }
+    }
+    fold_columns(strip, data, at, index, rows, begin, end);
+  }
+#else
+  fold_columns(strip, data, at, index, rows, 0, columns);
+#endif
 }
 
 // Folds `length` elements of a run, of each of `columns` folds if ACROSS.

@@ -44,17 +44,22 @@ INLINE index_t run_index(const Folds* folds, index_t run) {
       index_t full_length
 #define SINK values, indices, partials, parts, full_length
 
-INLINE void deliver(SINK_PARAMETERS, index_t place, index_t part, Partial total) {
-  if (parts != 0) {
-    partials[place * parts + part] = total;
-    return;
-  }
+INLINE void write_result(global out_t* values, global long* indices, index_t place, Partial total,
+                         index_t length) {
 #if WRITES_VALUES
-  values[place] = finish(total, full_length);
+  values[place] = finish(total, length);
 #endif
 #if INDEXED
   indices[place] = total.index;
 #endif
+}
+
+INLINE void deliver(SINK_PARAMETERS, index_t place, index_t part, Partial total) {
+  if (parts == 0) {
+    write_result(values, indices, place, total, full_length);
+  } else {
+    partials[place * parts + part] = total;
+  }
 }
 
 // Merges `count` totals across a team of `team` work-items, a power of two, whose local ids are

@@ -37,12 +37,16 @@ class TeamsReduce final : public RoutineFor<ReduceProblem> {
     if (device.kind() == v1::DEVICE_KIND_CPU || shape.interleaved() != across_) return {};
     const int width = PacketWidth(problem, shape);
     const int64_t packets = across_ ? shape.run_length() : shape.run_length() / width;
-    const int64_t most_unroll = width * SizeOf(problem.dtype()) < 16 ? 8 : 4;
+    const int packet_bytes = width * SizeOf(problem.dtype());
+    const int64_t most_unroll = packet_bytes < 16 || (across_ && problem.writes_indices()) ? 8 : 4;
     Settings settings = {{"group_size", device.max_group_size() >= 256 ? 256 : 64},
-                         {"unroll", Anchor(across_ ? packets : packets / 8, most_unroll)},
-                         {"steps", across_ ? 16 : 4}};
-    settings.insert(across_ ? Settings::value_type("strip", 32)
-                            : Settings::value_type("by_axis", 0));
+                         {"unroll", Anchor(packets, most_unroll)},
+                         {"steps", across_ ? 64 : 8}};
+    if (across_) {
+      settings["strip"] = packet_bytes < 16 ? 64 : 16;
+    } else {
+      settings["by_axis"] = 0;
+    }
     return {{.settings = settings, .efficiency = 0.9}};
   }
 

@@ -58,7 +58,8 @@ INLINE void fold_block(global const in_t* data, const Folds* folds, index_t firs
       const Partial part = ACROSS ? lift(loaded[i].lanes[lane], packet_index)
                                   : fold_packet(loaded[i], packet_index, folds->index_stride);
       // An extreme is the same if an element counts twice.
-      const bool counts = COMBINER == GREATEST || COMBINER == LEAST || block + i * blocks < packets;
+      const bool counts =
+          (COMBINER == GREATEST) | (COMBINER == LEAST) | (block + i * blocks < packets);
       partials[lane] = i == 0 ? part : append(partials[lane], counts ? part : identity());
     }
   }

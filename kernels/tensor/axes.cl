@@ -5,6 +5,7 @@
 #include "kernels/tensor/dtype.cl"
 
 #define MAX_RANK 8
+#define INDEX_MAX ((index_t)(ULONG_MAX >> (65 - INDEX_BITS)))
 
 // Axes count from the innermost. The rank is at least 1.
 typedef struct {

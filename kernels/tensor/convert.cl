@@ -3,6 +3,7 @@
 //   CONVERT(FROM, TO, x)   VALUE(FROM) to VALUE(TO), such that NARROW(TO, ...) has rounded once
 //   DIVIDE(dtype, a, b)    of floats, correctly rounded where the device can
 //   IS_FLOAT(dtype)        1 or 0, also in #if
+//   IS_NAN(x)              of any type
 //
 // Floats truncate to integers and then wrap around. Where NumPy leaves the result open, NaN gives
 // 0 and a float beyond 64 bits saturates before it wraps.
@@ -11,6 +12,7 @@
 #define CONVERT(from, to, x) ((VALUE(to))JOIN(INTO_, to)(JOIN(KIND_, from), x))
 #define DIVIDE(dtype, a, b) JOIN(divide_, JOIN(KIND_, dtype))(a, b)
 #define IS_FLOAT(dtype) JOIN(IS_FLOAT_, JOIN(KIND_, dtype))
+#define IS_NAN(x) ((x) != (x))
 
 #define KIND_f64 double
 #define KIND_f32 float

@@ -30,7 +30,7 @@ INLINE Packets packets_of(global const in_t* data, const Stage* stage, Split spl
 
 INLINE merit_t best_of_packet(Packets packets, index_t number) {
   Packet packet;
-  packet.bits = LOAD_BITS(PACKET_BYTES, packets.first + number * packets.stride);
+  LOAD_PACKET(PACKET_BYTES, packet, packets.first + number * packets.stride);
   merit_t best = 0;
 #pragma unroll
   for (int lane = 0; lane < WIDTH; lane++) {
@@ -41,7 +41,7 @@ INLINE merit_t best_of_packet(Packets packets, index_t number) {
 
 // Follows every element.
 INLINE Entry padding(void) {
-  const Entry entry = {0, INDEX_BITS == 64 ? LONG_MAX : INT_MAX};
+  const Entry entry = {0, INDEX_MAX};
   return entry;
 }
 

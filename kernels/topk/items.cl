@@ -34,7 +34,7 @@ kernel void topk_items(STAGE_PARAMETERS, const Stage stage) {
 #pragma unroll
     for (int i = 0; i < UNROLL; i++) {
       const index_t at = max(end - (i + 1) * WIDTH, (index_t)0);
-      packets[i].bits = LOAD_BITS(PACKET_BYTES, data + (split.first + at * stage.stride));
+      LOAD_PACKET(PACKET_BYTES, packets[i], data + (split.first + at * stage.stride));
     }
 #pragma unroll
     for (int i = 0; i < UNROLL; i++) {

@@ -35,7 +35,7 @@ class HeapTopK final : public RoutineFor<TopKProblem> {
  private:
   std::vector<Guess> InferFor(const TopKProblem& /*problem*/,
                               const v1::DeviceInfo& device) const override {
-    return {{.settings = {{"block", 64}, {"tasks_per_unit", 4}},
+    return {{.settings = {{"block", 32}, {"tasks_per_unit", 16}},
              .efficiency = IsCpu(device) ? 0.7 : 0.001}};
   }
 
@@ -74,7 +74,7 @@ class ItemsTopK final : public RoutineFor<TopKProblem> {
                               const v1::DeviceInfo& device) const override {
     const FoldShape& shape = problem.shape();
     if (IsCpu(device) || problem.k() > kMostSlots) return {};
-    const bool suits = shape.interleaved() || (shape.length() <= 512 && shape.count() >= 8192);
+    const bool suits = shape.interleaved() || (shape.length() <= 512 && shape.count() >= 16384);
     if (!suits && shape.length() > 4096) return {};
     return {{.settings = {{"group_size", 128},
                           {"unroll", shape.interleaved() ? 8 : 2},
@@ -124,11 +124,12 @@ class GroupsTopK final : public RoutineFor<TopKProblem> {
   std::vector<Guess> InferFor(const TopKProblem& problem,
                               const v1::DeviceInfo& device) const override {
     if (IsCpu(device)) return {};
-    // The second reading takes k / group_size of the first.
-    const int64_t most = std::min<int64_t>(device.max_group_size(), 1024);
-    const int64_t for_length = Anchor(problem.shape().length() / 128, 256);
-    const int group_size = Anchor(std::max<int64_t>({4 * problem.k(), for_length, 32}), most);
-    return {{.settings = {{"group_size", group_size}, {"unroll", 4}, {"items_per_unit", 2048}},
+    // The second reading takes k / group_size of the first, but a larger group sorts for longer.
+    const int64_t length = problem.shape().length();
+    const int64_t wanted = std::max({std::min(6 * problem.k(), length / 32), problem.k(),
+                                     std::clamp<int64_t>(length / 128, 32, 256)});
+    const int group_size = Anchor(wanted, std::min(device.max_group_size(), 1024));
+    return {{.settings = {{"group_size", group_size}, {"unroll", 4}, {"items_per_unit", 1024}},
              .efficiency = 0.5}};
   }
 

@@ -25,7 +25,7 @@ INLINE merit_t merit_of(in_t stored) {
 #if IS_FLOAT(IN)
   const VALUE(IN) value = WIDEN(IN, stored);
   const merit_t bits = AS_MERIT(value);
-  const merit_t rising = value != value ? ~(merit_t)0 : bits & sign ? -bits : bits | sign;
+  const merit_t rising = IS_NAN(value) ? ~(merit_t)0 : bits & sign ? -bits : bits | sign;
 #else
   const merit_t rising = (merit_t)stored ^ (IS_SIGNED ? sign : 0);
 #endif

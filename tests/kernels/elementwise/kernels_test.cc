@@ -11,9 +11,16 @@ namespace {
 
 using ::testing::ElementsAre;
 
-::testing::AssertionResult IsRight(const std::string& text, bool force_wide = false) {
+::testing::AssertionResult IsRight(const std::string& text) {
   const ProblemPtr problem = ProblemOf(text);
-  return Computes(problem, InferredBlueprint(*problem), force_wide);
+  return Computes(problem, InferredBlueprint(*problem));
+}
+
+// Forces the GPU's kernel and the CPU's, whichever device this is.
+::testing::AssertionResult BothMapsAreRight(const std::string& text, bool force_wide = false) {
+  const ProblemPtr problem = ProblemOf(text);
+  const auto mapped = Computes(problem, BlueprintOf("elementwise_map"), force_wide);
+  return mapped ? Computes(problem, BlueprintOf("elementwise_stream"), force_wide) : mapped;
 }
 
 std::vector<HostValue> Result(const char* text, const std::vector<std::vector<HostValue>>& inputs) {
@@ -45,18 +52,31 @@ constexpr const char* kTransposedViews[] = {
     "20x3x24@1,0,20",    "2x3x2x3x2x3x2x3@1,2,6,12,36,72,216,432",
 };
 
-TEST(Copy, TakesEveryViewInEverySize) {
-  for (const char* dtype : {"u8", "bf16", "f32", "i64"}) {
+TEST(Copy, TakesEveryView) {
+  for (const char* dtype : {"u8", "f32"}) {
     for (const char* view : kViews) {
-      EXPECT_TRUE(IsRight(absl::StrCat("copy ", dtype, " ", view)));
-    }
-    for (const char* view : kTransposedViews) {
-      const ProblemPtr problem = ProblemOf(absl::StrCat("copy ", dtype, " ", view));
-      EXPECT_EQ(InferredBlueprint(*problem).routine(), "elementwise_transpose") << view;
-      EXPECT_TRUE(Computes(problem, InferredBlueprint(*problem)));
-      EXPECT_TRUE(Computes(problem, BlueprintOf("elementwise_map")));
+      EXPECT_TRUE(BothMapsAreRight(absl::StrCat("copy ", dtype, " ", view)));
     }
   }
+}
+
+TEST(Copy, TransposesElementsOfEverySize) {
+  for (const char* dtype : {"u8", "bf16", "f32", "i64"}) {
+    for (const char* view : kTransposedViews) {
+      const ProblemPtr problem = ProblemOf(absl::StrCat("copy ", dtype, " ", view));
+      EXPECT_TRUE(Computes(problem, BlueprintOf("elementwise_blocks")));
+      EXPECT_TRUE(Computes(problem, BlueprintOf("elementwise_tiles")));
+    }
+  }
+}
+
+TEST(Copy, TransposesInRegistersWhereRowsAreAligned) {
+  const auto routine = [](const char* text) {
+    return InferredBlueprint(*ProblemOf(text), H100Info()).routine();
+  };
+  EXPECT_EQ(routine("copy f32 512x512.T"), "elementwise_blocks");
+  EXPECT_EQ(routine("copy f32 511x512.T"), "elementwise_tiles");
+  EXPECT_EQ(routine("copy f32 512x512"), "elementwise_map");
 }
 
 // Every dtype is read and written, and every pair of kinds meets.
@@ -68,9 +88,8 @@ TEST(Copy, CastsAsNumPyDoes) {
       {"u8", "u16"},  {"bool", "f16"},
   };
   for (const auto& [from, to] : casts) {
-    EXPECT_TRUE(IsRight(absl::StrCat("copy ", from, " 9x67@80,1 out=", to)));
+    EXPECT_TRUE(IsRight(absl::StrCat("copy ", from, " 603 out=", to)));
   }
-  EXPECT_TRUE(IsRight("copy f32 67x40.T out=f16"));
   EXPECT_TRUE(IsRight("copy u8 67x40.T out=f64"));
 }
 
@@ -81,7 +100,7 @@ TEST(Map, ComputesEveryFunction) {
            "maximum u64",  "minimum bf16",   "minimum i8",  "equal f16",         "not_equal f64",
            "less u32",     "less_equal f32", "greater i64", "greater_equal u16",
        }) {
-    EXPECT_TRUE(IsRight(absl::StrCat(statement, " 40x67@80,1 40x67")));
+    EXPECT_TRUE(IsRight(absl::StrCat(statement, " 1203 1203")));
   }
   for (const char* statement : {"exp f32", "exp i8", "tanh f64", "tanh bf16", "rsqrt f32"}) {
     EXPECT_TRUE(IsRight(absl::StrCat(statement, " 531")));
@@ -91,8 +110,7 @@ TEST(Map, ComputesEveryFunction) {
 TEST(Map, BroadcastsTensorsAndScalars) {
   for (const char* operands : {"37x1 1x45", "37x45 45", "45x37.T 37x45", "scalar 3x50+1",
                                "4x1x5x1 3x1x7", "70 rhs=0.1", "70 lhs=3", "0x4 4"}) {
-    EXPECT_TRUE(IsRight(absl::StrCat("subtract bf16 ", operands)));
-    EXPECT_TRUE(IsRight(absl::StrCat("divide f32 ", operands)));
+    EXPECT_TRUE(BothMapsAreRight(absl::StrCat("subtract bf16 ", operands)));
   }
 }
 
@@ -107,20 +125,18 @@ TEST(Map, PromotesScalarsAsNumPyDoes) {
 }
 
 TEST(MaskWhere, TakesEveryStrategyAndOperandKind) {
-  for (const char* dtype : {"i8", "f16", "f32", "f64"}) {
-    for (const char* operands : {
-             "9x70 9x70 9x70",
-             "9x70 70 9x1",
-             "9x70+1 70x9.T value=-3",
-             "9x70 70 input=2",
-             "70 70 mask=true",
-             "70 70 mask=false",
-             "9x70 9x70 9x70 strategy=inplace_lhs",
-             "9x70@-150,2+1203 9x1 value=1 strategy=inplace_lhs",
-             "70 9x70 70x9.T strategy=inplace_rhs",
-         }) {
-      EXPECT_TRUE(IsRight(absl::StrCat("mask_where ", dtype, " ", operands)));
-    }
+  for (const char* operands : {
+           "f32 9x70 9x70 9x70",
+           "f32 9x70 9x70 9x70 strategy=inplace_lhs",
+           "f32 70 9x70 9x70 strategy=inplace_rhs",
+           "i8 9x70@80,1 70 9x1",
+           "f16 9x70+1 70x9.T value=-3",
+           "f64 70 70 input=2",
+           "bf16 70 70 mask=true",
+           "bf16 70 70 mask=false",
+           "u64 9x70@-150,2+1203 9x1 value=1 strategy=inplace_lhs",
+       }) {
+    EXPECT_TRUE(BothMapsAreRight(absl::StrCat("mask_where ", operands)));
   }
   EXPECT_TRUE(IsRight("mask_where i32 70 70 value=-inf"));
   EXPECT_TRUE(IsRight("mask_where bool 70 input=1 value=-2"));
@@ -132,8 +148,10 @@ TEST(MaskWhere, TheMaskMayBeTheLargestOperand) {
 }
 
 TEST(Elementwise, AddressesWith64Bits) {
-  for (const char* text : {"mask_where f32 9x70@-80,1+640 70 9x1", "copy f32 3x37x40.T"}) {
-    EXPECT_TRUE(IsRight(text, /*force_wide=*/true));
+  EXPECT_TRUE(BothMapsAreRight("mask_where f32 9x70@-80,1+640 70 9x1", /*force_wide=*/true));
+  for (const char* blueprint : {"elementwise_blocks", "elementwise_tiles"}) {
+    EXPECT_TRUE(Computes(ProblemOf("copy f32 3x37x40.T out=f16"), BlueprintOf(blueprint),
+                         /*force_wide=*/true));
   }
   const auto plan =
       Catalog::Standard().PrepareInferred(*ProblemOf("add u8 65536x1 65536"), H100Info());

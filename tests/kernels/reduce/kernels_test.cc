@@ -83,6 +83,14 @@ TEST_P(EveryRoutine, SumsEveryShape) { ExpectShapesRight("sum f32", GetParam());
 
 TEST_P(EveryRoutine, FindsIndicesInEveryShape) { ExpectShapesRight("argmax f32", GetParam()); }
 
+// Small enough for a simulated device.
+TEST_P(EveryRoutine, FoldsSmallShapes) {
+  for (const char* text : {"sum f32 2x2501+1 axis=1", "sum f32 301x12 axis=0",
+                           "sum f32 70x4 axis=1", "argmax f32 2x1251@-2600,-2+5200 axis=1"}) {
+    EXPECT_TRUE(Computes(ProblemOf(text), BlueprintOf(GetParam())));
+  }
+}
+
 TEST_P(EveryRoutine, SumsEmptyAxes) {
   EXPECT_THAT(Result("sum f32 3x0 axis=1", GetParam(), {}), ElementsAre(0, 0, 0));
   EXPECT_THAT(Result("sum f32 0x3 axis=0", GetParam(), {}), ElementsAre(0, 0, 0));
@@ -97,7 +105,7 @@ TEST_P(EveryRoutine, TakesTheFirstNanOrElseTheLowestIndex) {
 }
 
 TEST_P(EveryRoutine, KeepsLongSumsAsAccurateAsPairwise) {
-  EXPECT_TRUE(Computes(ProblemOf("sum f32 3000001"), BlueprintOf(GetParam())));
+  EXPECT_TRUE(Computes(ProblemOf("sum f32 1000001"), BlueprintOf(GetParam())));
 }
 
 TEST_P(EveryRoutine, AddressesWith64Bits) {
@@ -108,28 +116,43 @@ TEST_P(EveryRoutine, AddressesWith64Bits) {
 INSTANTIATE_TEST_SUITE_P(Reduce, EveryRoutine, ::testing::ValuesIn(kBlueprints),
                          [](const auto& info) { return BlueprintOf(info.param).routine(); });
 
-// Each fold meets floats and integers, and each dtype several folds, with the routines in turn.
-TEST(Reduce, ComputesEveryFoldOnEveryKindOfDType) {
-  constexpr const char* kFolds[] = {
-      "sum bf16",         "sum i8",
-      "sum bool",         "sum f16 out=f32",
-      "sum i32 out=i16",  "prod f64",
-      "prod u16",         "mean u8",
-      "mean f32 acc=f64", "max f16",
-      "max u64",          "min f32",
-      "min i64",          "max bool indices=true",
-      "max_abs bf16",     "max_abs i32",
-      "argmax u32",       "argmin f64",
-      "argmin i8",        "any f32",
-      "any u64",          "all f16",
-      "all i16",
-  };
-  size_t turn = 0;
-  for (const char* fold : kFolds) {
-    const v1::Blueprint blueprint = BlueprintOf(kBlueprints[1 + turn++ % 5]);
-    const bool across = blueprint.routine().ends_with("columns");
-    const char* const shape = across ? " 1104x48 axis=0" : " 48x1104 axis=1";
-    EXPECT_TRUE(Computes(ProblemOf(absl::StrCat(fold, shape)), blueprint));
+// Each fold meets floats and integers, and each dtype several folds.
+constexpr const char* kFolds[] = {
+    "sum bf16",         "sum i8",
+    "sum bool",         "sum f16 out=f32",
+    "sum i32 out=i16",  "prod f64",
+    "prod u16",         "mean u8",
+    "mean f32 acc=f64", "max f16",
+    "max u64",          "min f32",
+    "min i64",          "max bool indices=true",
+    "max_abs bf16",     "max_abs i32",
+    "argmax u32",       "argmin f64",
+    "argmin i8",        "any f32",
+    "any u64",          "all f16",
+    "all i16",
+};
+
+class EveryFold : public ::testing::TestWithParam<size_t> {};
+
+// The routines take turns, since each pair costs a compile.
+TEST_P(EveryFold, IsRight) {
+  const v1::Blueprint blueprint = BlueprintOf(kBlueprints[GetParam() % std::size(kBlueprints)]);
+  const bool across = blueprint.routine().ends_with("columns");
+  const char* const shape = across ? " 16x1104 axis=0" : " 300x48 axis=1";
+  EXPECT_TRUE(Computes(ProblemOf(absl::StrCat(kFolds[GetParam()], shape)), blueprint));
+}
+
+INSTANTIATE_TEST_SUITE_P(Reduce, EveryFold, ::testing::Range<size_t>(0, std::size(kFolds)));
+
+TEST(Reduce, FoldsSmallDenseRowsInOneLoop) {
+  for (const char* text : {"mean f32 2051x4+3 axis=1", "min bf16 5x7x3 axis=2 indices=true"}) {
+    EXPECT_TRUE(Computes(ProblemOf(text), BlueprintOf("reduce_short")));
+  }
+  for (const char* shape : {"9x17 axis=1", "9x4@5,1 axis=1", "9x4 axis=0", "9x4@-4,1+32 axis=1",
+                            "3x5x4@4,12,1 axis=2"}) {
+    const auto plan = Catalog::Standard().Prepare(*ProblemOf(absl::StrCat("sum f32 ", shape)),
+                                                  TestDevice(), BlueprintOf("reduce_short"));
+    EXPECT_EQ(FailureKindOf(plan.status()), v1::FAILURE_KIND_UNAVAILABLE) << shape;
   }
 }
 

@@ -67,6 +67,14 @@ TEST_P(EveryRoutine, TakesEveryShape) {
   }
 }
 
+// Small enough for a simulated device.
+TEST_P(EveryRoutine, TakesSmallShapes) {
+  for (const char* text :
+       {"topk f32 2101+1 k=7", "topk f32 5x36 k=8", "topk f32 67x3 axis=0 k=5"}) {
+    EXPECT_TRUE(Computes(ProblemOf(text), BlueprintOf(GetParam())));
+  }
+}
+
 TEST_P(EveryRoutine, RanksNanHighestAndBreaksTiesByIndex) {
   const std::vector<HostValue> input = {-0.0, -NAN, -INFINITY, 0.0, INFINITY, NAN, -0.0};
   EXPECT_THAT(Indices("topk f32 7 k=7", GetParam(), input), ElementsAre(1, 5, 4, 0, 3, 6, 2));
