@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_format.h"
 #include "kernels/core/random.h"
+#include "server/lab/verifier.h"
 #include "tests/support/kernel_harness.h"
 
 namespace rooftune {
@@ -90,6 +91,17 @@ TEST_P(UnitsOnDevice, TallTilesWithF32Results) {
 
 TEST_P(UnitsOnDevice, WideAddressing) {
   EXPECT_TRUE(Computes(ProblemWith("3x263x147 3x147x281"), Typical(), /*force_wide=*/true));
+}
+
+TEST_P(UnitsOnDevice, PlansForAmpere) {
+  const auto guesses = routine_.Infer(*ProblemWith("4096x4096 4096x4096"), A100Info());
+  if (guesses.empty()) GTEST_SKIP() << "Ampere cannot run it";
+  const ProblemPtr problem = ProblemWith("264x328 328x520");
+  v1::LaunchPlan plan =
+      routine_.Prepare(*problem, A100Info(), MakeBlueprint(routine_.name(), guesses[0].settings))
+          .value();
+  *plan.mutable_device() = TestDevice().identity();
+  EXPECT_TRUE(Succeeded(Verifier(TestLab()).CheckWhole(problem, plan)));
 }
 
 TEST_P(UnitsOnDevice, RandomBlueprintsVerify) {
