@@ -57,8 +57,8 @@ def start_daemon(tmp_path):
 def start_toy(start_daemon):
     """start_toy(*flags, guesses=...) starts rooftuned-toy, on the CPU whatever the test device."""
 
-    def start(*flags, guesses=(toy(4),), edition="", env=None, **options):
-        env = {"TOY_GUESSES": ";".join(guesses), "TOY_EDITION": edition, **(env or {})}
+    def start(*flags, guesses=None, edition="", env=None, **options):
+        env = {"TOY_GUESSES": ";".join(guesses or [toy(4)]), "TOY_EDITION": edition, **(env or {})}
         return start_daemon("--device", "cpu", *flags, program="rooftuned-toy", env=env, **options)
 
     return start
