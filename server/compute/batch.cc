@@ -20,6 +20,7 @@ namespace {
 
 constexpr int64_t kMaxInlineBytes = 3 << 20;  // A stock client refuses a reply over 4 MiB.
 constexpr int kMaxOperands = 3;
+constexpr int kStepsPerStopCheck = 64;  // A check is a system call, and can cost more than a step.
 
 bool IsOperation(const v1::Step& step) {
   return step.has_matmul() || step.has_reduce() || step.has_top_k() || step.has_elementwise();
@@ -104,8 +105,9 @@ class Batch {
       if (IsOperation(step)) operations_left--;
       if (operations_left == 0) launcher_.ExpectLastLaunch();
       v1::StepResult result;
+      const bool stop = (response_.results_size() + 1) % kStepsPerStopCheck == 0 && should_stop_();
       const absl::Status status =
-          should_stop_() ? absl::CancelledError("the call was cancelled") : RunStep(step, result);
+          stop ? absl::CancelledError("the call was cancelled") : RunStep(step, result);
       if (!status.ok()) {
         v1::StepError& error = *response_.mutable_error();
         error.set_index(response_.results_size());

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "absl/synchronization/mutex.h"
 #include "proto/status_macros.h"
 #include "server/daemon/flags.h"
 #include "server/daemon/listen.h"
@@ -80,6 +81,8 @@ int DaemonMain(int argc, char** argv, const Catalog& catalog) {
   // PoCL would compile each kernel once for the cache and again at its first launch, which is in a
   // turn that clients may wait for.
   setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", /*replace=*/0);
+  // Debian's Abseil is built to trace every lock, gRPC's too, which slows each call.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   RunIfWorker({argv, argv + argc}, catalog);
   const std::variant<DaemonOptions, int> parsed = ParseFlags(argc, argv);
   const DaemonOptions* const options = std::get_if<DaemonOptions>(&parsed);

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "client/cpp/channel.h"
 #include "rooftune/v1/fleet.grpc.pb.h"
@@ -134,6 +135,7 @@ void Swarm(const std::string& address, int count, int records, double seconds) {
 }  // namespace rooftune
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): a developer's tool.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);  // As in the daemon.
   if (argc != 5) {
     std::cerr << "usage: rooftune-swarm ADDRESS NODES RECORDS SECONDS\n";
     return 2;

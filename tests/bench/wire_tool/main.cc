@@ -18,6 +18,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "absl/synchronization/mutex.h"
 #include "client/cpp/client.h"
 #include "rooftune/v1/compute.grpc.pb.h"
 #include "rooftune/v1/tuning.grpc.pb.h"
@@ -141,6 +142,7 @@ absl::Status Main(const std::vector<std::string>& words) {
 }  // namespace rooftune
 
 int main(int argc, char** argv) {
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);  // As in the daemon.
   const absl::Status status = rooftune::Main({argv + 1, argv + argc});
   if (!status.ok()) absl::FPrintF(stderr, "rooftune-wire: %s\n", status.message());
   return status.ok() ? 0 : 1;
