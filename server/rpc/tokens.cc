@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/cpp/credentials.h"
 
@@ -25,8 +26,7 @@ std::array<unsigned char, SHA256_DIGEST_LENGTH> TokenDigest(std::string_view tok
 
 // A # inside a word is part of it.
 std::vector<std::string> WordsBeforeComment(absl::string_view line) {
-  std::vector<std::string> words =
-      absl::StrSplit(absl::StripAsciiWhitespace(line), absl::ByAnyChar(" \t"), absl::SkipEmpty());
+  std::vector<std::string> words = absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
   const auto starts_comment = [](const std::string& word) { return word.starts_with('#'); };
   words.erase(std::ranges::find_if(words, starts_comment), words.end());
   return words;
@@ -39,7 +39,8 @@ const char* RoleName(Role role) { return kRoleNames[static_cast<size_t>(role)]; 
 absl::StatusOr<Tokens> Tokens::Parse(const std::string& text) {
   Tokens tokens;
   int number = 0;
-  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+  const std::string lines = absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
+  for (const absl::string_view line : absl::StrSplit(lines, '\n')) {
     ++number;
     const std::vector<std::string> words = WordsBeforeComment(line);
     if (words.empty()) continue;

@@ -267,7 +267,7 @@ def test_token_files_may_be_untidy(start_daemon, tmp_path):
     ("text", "cause"),
     [
         ("# None yet\n", "no line has a token"),
-        ("\nSECRET", "line 2: expected a role and a token"),
+        ("\r\n\rSECRET", "line 3: expected a role and a token"),
         ("read SECRET dashboards", "line 1: expected a role and a token"),
         ("SECRET read", "line 1: the first word must be a role: read, execute, publish, admin"),
         ("read short", "line 1: a token must be 16 or more"),
