@@ -1,5 +1,6 @@
 #include "server/daemon/listen.h"
 
+#include <grpc/grpc.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/server_builder.h>
@@ -84,6 +85,8 @@ absl::StatusOr<Guard> GuardPort(const std::string& address, const AccessOptions&
 
 absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const std::string& address, const Guard& guard,
                                                      std::span<grpc::Service* const> services) {
+  // Never undone. After a write that had to wait, gRPC's own shutdown sits out a 10 s poll.
+  grpc_init();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
