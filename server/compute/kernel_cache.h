@@ -2,15 +2,13 @@
 #ifndef ROOFTUNE_SERVER_COMPUTE_KERNEL_CACHE_H_
 #define ROOFTUNE_SERVER_COMPUTE_KERNEL_CACHE_H_
 
-#include <cstdint>
 #include <memory>
 #include <string>
 #include <tuple>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
-#include "absl/synchronization/mutex.h"
 #include "kernels/runtime/executable.h"
+#include "server/tuner/choice_memo.h"
 #include "server/tuner/tuner.h"
 
 namespace rooftune {
@@ -19,7 +17,6 @@ struct ReadyKernel {
   ProblemPtr problem;
   Selection selection;  // Without its plan, which the executable has.
   std::shared_ptr<const Executable> executable;
-  int64_t generation = 0;  // Of the ledger, when it was chosen.
 };
 
 // Spares a repeated operation its validation, choice and planning, which take longer than a small
@@ -35,17 +32,14 @@ class KernelCache {
                                                          const Lookup& lookup);
 
  private:
-  using Signature = std::tuple<const Station*, v1::Policy, std::string, std::string>;
+  using Signature = std::tuple<v1::Policy, std::string, std::string>;
 
-  absl::StatusOr<std::shared_ptr<const ReadyKernel>> Make(Station& station,
-                                                          const v1::Problem& problem,
-                                                          Lookup lookup) const;
+  absl::StatusOr<ReadyKernel> Make(Station& station, const v1::Problem& problem,
+                                   Lookup lookup) const;
 
   Tuner& tuner_;
   const double max_operation_seconds_;
-
-  absl::Mutex mutex_;
-  absl::flat_hash_map<Signature, std::shared_ptr<const ReadyKernel>> ready_ ABSL_GUARDED_BY(mutex_);
+  ChoiceMemo<Signature, ReadyKernel> ready_;
 };
 
 }  // namespace rooftune

@@ -7,6 +7,7 @@
 #include "server/rpc/handler.h"
 #include "server/rpc/replies.h"
 #include "server/rpc/services.h"
+#include "server/tuner/choice_memo.h"
 #include "server/tuner/rules.h"
 
 namespace rooftune {
@@ -62,12 +63,18 @@ class TuningService final : public v1::Tuning::Service {
   grpc::Status BestKernel(grpc::ServerContext* context, const v1::BestKernelRequest* request,
                           v1::BestKernelResponse* response) override {
     return OnQuery(request->query(), [&](Station& station, const ProblemPtr& problem) {
-      const Lookup lookup{.policy = request->policy(),
-                          .verified = request->verified(),
-                          .should_stop = WhenCancelled(context)};
-      RT_ASSIGN_OR_RETURN(Selection selection, tuner_.Select(station, problem, lookup));
-      tuner_.NoteUse(station, problem, selection, request->policy());
-      *response->mutable_choice() = WithPlanDetail(std::move(selection.choice), request->plan());
+      const auto select = [&]() -> absl::StatusOr<Selection> {
+        const Lookup lookup{.policy = request->policy(),
+                            .verified = request->verified(),
+                            .should_stop = WhenCancelled(context)};
+        RT_ASSIGN_OR_RETURN(Selection selection, tuner_.Select(station, problem, lookup));
+        selection.choice = WithPlanDetail(std::move(selection.choice), request->plan());
+        return selection;
+      };
+      RT_ASSIGN_OR_RETURN(const auto selection,
+                          lookups_.Get(station.ledger(), request->SerializeAsString(), select));
+      tuner_.NoteUse(station, problem, *selection, request->policy());
+      *response->mutable_choice() = selection->choice;
       return absl::OkStatus();
     });
   }
@@ -189,6 +196,7 @@ class TuningService final : public v1::Tuning::Service {
   const Stations& stations_;
   const Catalog& catalog_;
   Tuner& tuner_;
+  ChoiceMemo<std::string, Selection> lookups_;  // By the request's bytes.
 };
 
 }  // namespace

@@ -76,6 +76,7 @@ class BareTuning final : public v1::Tuning::Service {
 };
 
 absl::Status Serve() {
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);  // As in the daemon.
   BareCompute compute;
   BareTuning tuning;
   int port = 0;
