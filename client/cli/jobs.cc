@@ -17,7 +17,7 @@ void PrintJobs(const std::vector<v1::Job>& jobs) {
   for (const v1::Job& job : jobs) {
     rows.push_back({std::to_string(job.id()), job.device(), Name(job.state()),
                     job.problem() + (job.exact() ? " (exact)" : ""), Name(job.level()),
-                    absl::StrFormat("%.0f/%.0f s", job.spent_seconds(), job.budget_seconds()),
+                    absl::StrFormat("%.1f/%g s", job.spent_seconds(), job.budget_seconds()),
                     std::to_string(job.trials()), Duration(job.best_seconds()),
                     job.error().empty() && job.background() ? "background" : job.error()});
   }

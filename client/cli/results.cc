@@ -64,8 +64,8 @@ absl::Status Explain(const Globals& globals, const std::string& problem) {
   RT_RETURN_IF_ERROR(PrintChoice(globals, response.choice()));
   if (response.has_record()) {
     const v1::Record& record = response.record();
-    absl::PrintF("\nfound by a search at level %s: %d trials in %s\n", Name(record.level()),
-                 record.trials(), Duration(record.tuning_seconds()));
+    absl::PrintF("\nfound by a search at level %s in %s; trials: %d\n", Name(record.level()),
+                 Duration(record.tuning_seconds()), record.trials());
   }
   for (const v1::RuleEntry& rule : response.rules()) {
     absl::PrintF("rule: %s %s\n", Name(rule.kind()), rule.kernel_id());

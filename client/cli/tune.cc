@@ -48,10 +48,9 @@ class Progress {
     if (job.state() != v1::JOB_STATE_RUNNING) {
       return absl::StrFormat("%s: job %d is %s", title_, job.id(), Name(job.state()));
     }
-    return absl::StrFormat("%s: %.0f/%.0f s, %d trials, best %s (%s) %s", title_,
-                           job.spent_seconds(), job.budget_seconds(), job.trials(),
-                           Duration(job.best_seconds()), Percent(job.best_efficiency()),
-                           job.best_kernel_id());
+    return absl::StrFormat("%s: %.1f/%g s, %d trials, best %s (%s) %s", title_, job.spent_seconds(),
+                           job.budget_seconds(), job.trials(), Duration(job.best_seconds()),
+                           Percent(job.best_efficiency()), job.best_kernel_id());
   }
 
   std::string title_;

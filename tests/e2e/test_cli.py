@@ -1,5 +1,6 @@
 """The CLI's commands about kernels, and its manners."""
 
+import contextlib
 import json
 import os
 import pty
@@ -110,6 +111,9 @@ def test_a_job_shows_live_on_a_terminal_and_can_be_paused_and_cancelled(daemon, 
         assert as_json(cli, "jobs", "pause", job)["state"] == "JOB_STATE_PAUSED"
         assert as_json(cli, "jobs", "resume", job)["state"] != "JOB_STATE_PAUSED"
         cli("jobs", "cancel", job)
+        with contextlib.suppress(OSError):  # A terminal that nobody reads would block the CLI.
+            while os.read(screen, 1000):
+                pass
     os.close(screen)
     assert tuning.returncode == CANCELLED
 
