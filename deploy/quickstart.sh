@@ -10,7 +10,7 @@ step() {
 
 step "Building"
 deploy/install-deps.sh
-[[ -e build/CMakeCache.txt ]] || cmake -S . -B build -G Ninja
+[[ -e build/CMakeCache.txt ]] || cmake -S . -B build -G Ninja -DROOFTUNE_TESTS=OFF
 cmake --build build --target rooftuned rooftune
 PATH=$PWD/build/bin:$PATH
 work=build/quickstart
