@@ -1,18 +1,24 @@
 #!/usr/bin/env bash
-# Installs the Debian 12 packages that are missing, for each purpose named: build, test or lint.
+# Installs the Debian 12 packages that are missing, for each purpose named.
 set -euo pipefail
 
 build=(
-  g++ cmake ninja-build ccache
+  g++ cmake ninja-build ccache pkgconf dpkg-dev file
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libabsl-dev
   libsqlite3-dev libpq-dev libcli11-dev libspdlog-dev libxxhash-dev libssl-dev
+  prometheus-cpp-dev libcpp-httplib-dev
   ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
   python3 python3-numpy
 )
 test=(
   libgtest-dev libgmock-dev oclgrind clang-15 libclc-15 python3-venv
   libopenblas0-pthread libclblast1 patchelf postgresql openssl
+  chromium docker-compose systemd iproute2 curl
 )
+# Kubernetes' own package has the same file.
+command -v kubectl >/dev/null || test+=(kubernetes-client)
+sanitize=(clang-14 libclang-rt-14-dev llvm-14)
+image=(debootstrap buildah)
 lint=(clang-format clang-tidy shellcheck git)
 
 missing=()
@@ -21,7 +27,9 @@ for purpose in "${@:-build}"; do
     build) packages=("${build[@]}") ;;
     test) packages=("${test[@]}") ;;
     lint) packages=("${lint[@]}") ;;
-    *) echo "usage: $0 [build] [test] [lint]" >&2 && exit 2 ;;
+    sanitize) packages=("${sanitize[@]}") ;;
+    image) packages=("${image[@]}") ;;
+    *) echo "usage: $0 [build] [test] [lint] [sanitize] [image]" >&2 && exit 2 ;;
   esac
   for package in "${packages[@]}"; do
     status=$(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null || true)

@@ -77,6 +77,15 @@ absl::StatusOr<ExchangeLog::Page> ExchangeLog::ObservationsBy(const std::string&
                   after);
 }
 
+absl::StatusOr<int64_t> ExchangeLog::CountObservationsBy(const std::string& author, int64_t after) {
+  RT_ASSIGN_OR_RETURN(
+      const std::vector<Row> count,
+      database_.Read({"SELECT CAST(count(*) AS TEXT) FROM entries "
+                      "WHERE changed_at > $2 AND author = $1 AND kind = 'observation'",
+                      {author, after}}));
+  return std::stoll(count.at(0).at(0));
+}
+
 absl::StatusOr<std::vector<v1::DeviceIdentity>> ExchangeLog::Devices() {
   RT_ASSIGN_OR_RETURN(
       const std::vector<v1::Entry> samples,

@@ -45,6 +45,8 @@ class ExchangeLog {
   // Likewise, the observations of one author.
   absl::StatusOr<Page> ObservationsBy(const std::string& author, int64_t after);
 
+  absl::StatusOr<int64_t> CountObservationsBy(const std::string& author, int64_t after);
+
   // Those that have any entry.
   absl::StatusOr<std::vector<v1::DeviceIdentity>> Devices();
 

@@ -46,6 +46,16 @@ absl::StatusOr<std::optional<Message>> ResultStore::ReadOne(const Sql& query) {
   return std::move(messages.front());
 }
 
+absl::Status ResultStore::Ping() {
+  // As large as a record, since a full disk may still have room for a row.
+  constexpr size_t kProbeBytes = 64 << 10;
+  if (!writable().ok() && log_.Set("probe", std::string(kProbeBytes, 'x')).ok()) {
+    database_->ClearWriteFailure();
+    database_->Write({{"DELETE FROM settings WHERE name = 'probe'"}}).IgnoreError();
+  }
+  return database_->Read({"SELECT CAST(last_position AS TEXT) FROM counter"}).status();
+}
+
 absl::Status ResultStore::PutRecord(const v1::Entry& observation, const v1::Record* replaced) {
   const v1::Record& record = observation.observation();
   std::vector<Sql> statements;

@@ -11,8 +11,8 @@
 
 #include "absl/status/statusor.h"
 #include "rooftune/v1/record.pb.h"
-#include "storage/database.h"
 #include "storage/exchange_log.h"
+#include "storage/watched_database.h"
 
 namespace rooftune {
 
@@ -28,6 +28,15 @@ class ResultStore {
   const std::string& id() const { return id_; }
 
   ExchangeLog& log() { return log_; }
+
+  // The error of a write that failed, until Ping finds that writes work again.
+  absl::Status writable() const { return database_->write_failure(); }
+
+  // DATA_LOSS, once any statement has found the database corrupt.
+  absl::Status damage() const { return database_->damage(); }
+
+  // Whether the database can be read.
+  absl::Status Ping();
 
   // Stores an observation of its own as a record too, and deletes `replaced` if that is not null.
   absl::Status PutRecord(const v1::Entry& observation, const v1::Record* replaced = nullptr);
@@ -68,14 +77,14 @@ class ResultStore {
 
  private:
   explicit ResultStore(std::unique_ptr<Database> database)
-      : database_(std::move(database)), log_(*database_) {}
+      : database_(std::make_unique<WatchedDatabase>(std::move(database))), log_(*database_) {}
 
   template <typename Message>
   absl::StatusOr<std::optional<Message>> ReadOne(const Sql& query);
 
   absl::StatusOr<std::vector<std::string>> ReadKeys(const Sql& query);
 
-  const std::unique_ptr<Database> database_;
+  const std::unique_ptr<WatchedDatabase> database_;
   ExchangeLog log_;
   std::string id_;
 };

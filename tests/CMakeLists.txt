@@ -7,6 +7,7 @@ add_subdirectory(bench/swarm)
 add_subdirectory(bench/sweep)
 add_subdirectory(bench/wire_tool)
 add_subdirectory(client)
+add_subdirectory(fuzz)
 
 foreach(folder tensor core runtime matmul reduce topk elementwise)
   rooftune_test(${folder} kernels/${folder} rooftune_test_support)

@@ -59,6 +59,7 @@ def start_toy(start_daemon):
 
     def start(*flags, guesses=None, edition="", env=None, **options):
         env = {"TOY_GUESSES": ";".join(guesses or [toy(4)]), "TOY_EDITION": edition, **(env or {})}
-        return start_daemon("--device", "cpu", *flags, program="rooftuned-toy", env=env, **options)
+        flags += () if "--no-devices" in flags else ("--device", "cpu")
+        return start_daemon(*flags, program="rooftuned-toy", env=env, **options)
 
     return start

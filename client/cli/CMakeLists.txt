@@ -1,7 +1,7 @@
-rooftune_library(cli DEPS rooftune_client absl::time)
+rooftune_library(cli DEPS rooftune_client rooftune_display)
 
 add_executable(rooftune main.cc)
 target_link_libraries(rooftune PRIVATE rooftune_cli CLI11::CLI11)
 target_compile_definitions(rooftune PRIVATE ROOFTUNE_VERSION="${PROJECT_VERSION}")
 target_compile_options(rooftune PRIVATE -O0)  # It only parses flags, and CLI11 is slow to optimize.
-install(TARGETS rooftune)
+install(TARGETS rooftune COMPONENT programs)

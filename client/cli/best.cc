@@ -7,8 +7,8 @@
 #include "client/cli/commands.h"
 #include "client/cli/files.h"
 #include "client/cli/format.h"
-#include "client/cli/names.h"
 #include "client/cpp/connection.h"
+#include "client/display/names.h"
 
 namespace rooftune::cli {
 namespace {
@@ -34,7 +34,7 @@ absl::Status Best(const Globals& globals, const BestArgs& args) {
   const bool emit = !args.emit.empty();
   v1::BestKernelRequest request;
   *request.mutable_query() = MakeQuery(globals, args.problem);
-  RT_ASSIGN_OR_RETURN(const v1::Policy policy, Parse<v1::Policy>(args.policy));
+  RT_ASSIGN_OR_RETURN(const v1::Policy policy, display::Parse<v1::Policy>(args.policy));
   request.set_policy(policy);
   request.set_plan(emit ? v1::PLAN_DETAIL_SOURCE : v1::PLAN_DETAIL_LAUNCHES);
   request.set_verified(args.verified || emit);

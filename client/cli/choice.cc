@@ -4,7 +4,8 @@
 
 #include "absl/strings/str_format.h"
 #include "client/cli/format.h"
-#include "client/cli/names.h"
+#include "client/display/names.h"
+#include "client/display/units.h"
 
 namespace rooftune::cli {
 namespace {
@@ -22,13 +23,13 @@ v1::Query MakeQuery(const Globals& globals, const std::string& problem) {
 }
 
 std::string DescribeSpeed(double seconds, const v1::Bound& bound) {
-  if (seconds == 0 || bound.roof() == v1::ROOF_UNKNOWN) return Duration(seconds);
+  if (seconds == 0 || bound.roof() == v1::ROOF_UNKNOWN) return display::Duration(seconds);
   const std::string rate = bound.roof() == v1::ROOF_ARITHMETIC
-                               ? Rate(bound.operations() / seconds, "op")
-                               : Rate(bound.bytes() / seconds, "B");
+                               ? display::Rate(bound.operations() / seconds, "op")
+                               : display::Rate(bound.bytes() / seconds, "B");
   const double efficiency = bound.seconds() / seconds;
-  return absl::StrFormat("%s, %s, %s of the %s roof%s", Duration(seconds), rate,
-                         Percent(efficiency), Name(bound.roof()),
+  return absl::StrFormat("%s, %s, %s of the %s roof%s", display::Duration(seconds), rate,
+                         display::Percent(efficiency), display::Name(bound.roof()),
                          efficiency > kImplausibleEfficiency ? " (a probe or timing is off)" : "");
 }
 
@@ -39,10 +40,11 @@ std::string DescribeIdentity(const v1::DeviceIdentity& identity) {
 
 std::string DescribeTrial(const v1::Trial& trial) {
   if (!trial.has_failure()) {
-    return absl::StrFormat("%s +-%s", Duration(trial.seconds()), Percent(trial.spread()));
+    return absl::StrFormat("%s +-%s", display::Duration(trial.seconds()),
+                           display::Percent(trial.spread()));
   }
   const std::string& cause = trial.failure().message();
-  return absl::StrFormat("%s: %s", Name(trial.failure().kind()),
+  return absl::StrFormat("%s: %s", display::Name(trial.failure().kind()),
                          cause.substr(0, std::min(cause.find('\n'), kMaxCauseBytes)));
 }
 
@@ -53,7 +55,8 @@ absl::Status PrintChoice(const Globals& globals, const v1::Choice& choice) {
       {"device", choice.device()},
       {"key", choice.key()},
       {"kernel", choice.kernel_id()},
-      {"origin", Name(choice.origin()) + (choice.verified() ? ", verified" : ", not verified yet")},
+      {"origin",
+       display::Name(choice.origin()) + (choice.verified() ? ", verified" : ", not verified yet")},
   };
   if (!choice.timed_problem().empty()) {
     rows.push_back({"speed", DescribeSpeed(choice.seconds(), choice.bound())});
@@ -62,8 +65,9 @@ absl::Status PrintChoice(const Globals& globals, const v1::Choice& choice) {
     }
   }
   if (const v1::Bound& bound = choice.problem_bound(); bound.roof() != v1::ROOF_UNKNOWN) {
-    rows.push_back({"bound", absl::StrFormat("%s, by the %s roof", Duration(bound.seconds()),
-                                             Name(bound.roof()))});
+    rows.push_back(
+        {"bound", absl::StrFormat("%s, by the %s roof", display::Duration(bound.seconds()),
+                                  display::Name(bound.roof()))});
   }
   PrintTable(rows);
   return absl::OkStatus();

@@ -22,6 +22,11 @@ struct Globals {
 // `wait` waits until every roofline is measured.
 absl::Status Devices(const Globals& globals, bool wait);
 
+// Fails unless the daemon is serving.
+absl::Status Health(const Globals& globals);
+
+absl::Status SaveReport(const Globals& globals, const std::string& path);
+
 struct TuneArgs {
   std::string problem;
   std::string workload;  // A file, in place of `problem`.

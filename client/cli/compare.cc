@@ -15,6 +15,7 @@
 #include "client/cli/files.h"
 #include "client/cli/format.h"
 #include "client/cpp/connection.h"
+#include "client/display/units.h"
 #include "proto/entries.h"
 #include "proto/status_macros.h"
 
@@ -67,7 +68,7 @@ absl::StatusOr<Side> Select(const v1::ListResultsResponse& results, const std::s
 }
 
 absl::StatusOr<Side> LoadExport(const std::string& path, const std::string& filter) {
-  RT_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  RT_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxExportBytes));
   RT_ASSIGN_OR_RETURN(const std::vector<v1::Entry> entries, ParseExport(text));
   v1::ListResultsResponse results;
   for (const v1::Entry& entry : entries) {
@@ -127,8 +128,8 @@ void PrintAsTable(const Side& base, const Side& other, const std::vector<Change>
   absl::PrintF("base: %s\nnew:  %s\n", base.identity, other.identity);
   std::vector<Row> rows = {{"PROBLEM", "BASE", "NEW", "CHANGE", "VERDICT"}};
   for (const Change& change : changes) {
-    rows.push_back({change.problem, Duration(change.base.seconds()),
-                    Duration(change.other.seconds()),
+    rows.push_back({change.problem, display::Duration(change.base.seconds()),
+                    display::Duration(change.other.seconds()),
                     absl::StrFormat("%+.1f%%", 100 * (change.ratio() - 1)), change.verdict});
   }
   PrintTable(rows);

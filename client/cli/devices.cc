@@ -1,4 +1,4 @@
-// rooftune devices
+// rooftune devices and health
 
 #include <map>
 #include <vector>
@@ -8,6 +8,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/format.h"
 #include "client/cpp/connection.h"
+#include "client/display/units.h"
 #include "proto/status_macros.h"
 
 namespace rooftune::cli {
@@ -16,26 +17,28 @@ namespace {
 void AddRoofline(const v1::Roofline& roofline, std::vector<Row>& rows) {
   std::vector<std::string> peaks;
   for (const auto& [name, peak] : std::map(roofline.peaks().begin(), roofline.peaks().end())) {
-    peaks.push_back(name + " " + Rate(peak, "op"));
+    peaks.push_back(name + " " + display::Rate(peak, "op"));
   }
   rows.push_back({"  peaks", absl::StrJoin(peaks, ", ")});
   if (!roofline.bandwidths().empty()) {
     const v1::Bandwidth& largest = *roofline.bandwidths().rbegin();
-    rows.push_back({"  bandwidth",
-                    absl::StrFormat("read %s, copy %s", Rate(largest.read_bytes_per_second(), "B"),
-                                    Rate(largest.copy_bytes_per_second(), "B"))});
+    rows.push_back(
+        {"  bandwidth",
+         absl::StrFormat("read %s, copy %s", display::Rate(largest.read_bytes_per_second(), "B"),
+                         display::Rate(largest.copy_bytes_per_second(), "B"))});
   }
-  rows.push_back({"  launch", Duration(roofline.launch_seconds())});
+  rows.push_back({"  launch", display::Duration(roofline.launch_seconds())});
 }
 
 void PrintDevice(const v1::Device& device) {
   const v1::DeviceIdentity& identity = device.info().identity();
-  absl::PrintF("%s  %s%s\n", device.id(), identity.model(),
-               device.is_default() ? " (default)" : "");
+  absl::PrintF("%s  %s%s%s\n", device.id(), identity.model(),
+               device.is_default() ? " (default)" : "", device.lost() ? " (lost)" : "");
   std::vector<Row> rows = {
       {"  driver", identity.driver()},
       {"  units", std::to_string(identity.compute_units())},
-      {"  memory", Bytes(device.memory_used_bytes()) + " of " + Bytes(device.memory_limit_bytes())},
+      {"  memory", display::Bytes(device.memory_used_bytes()) + " of " +
+                       display::Bytes(device.memory_limit_bytes())},
   };
   if (device.has_roofline()) {
     AddRoofline(device.roofline(), rows);
@@ -56,6 +59,16 @@ absl::Status Devices(const Globals& globals, bool wait) {
   for (const v1::Device& device : response.devices()) {
     PrintDevice(device);
   }
+  for (const std::string& warning : response.warnings()) {
+    absl::PrintF("warning: %s\n", warning);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Health(const Globals& globals) {
+  RT_ASSIGN_OR_RETURN(const bool serving, client::Connection(globals.server).IsServing());
+  if (!serving) return absl::InternalError("the daemon is not serving: rooftune devices says why");
+  absl::PrintF("%s\n", globals.json ? R"({"serving":true})" : "serving");
   return absl::OkStatus();
 }
 

@@ -41,7 +41,7 @@ absl::Status Export(const Globals& globals, const std::string& path) {
 }
 
 absl::Status Import(const Globals& globals, const std::string& path) {
-  RT_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  RT_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxExportBytes));
   const absl::StatusOr<std::vector<v1::Entry>> entries = ParseExport(text);
   RT_RETURN_IF_ERROR(Annotate(entries.status(), path));
   RT_ASSIGN_OR_RETURN(const auto imported, client::Connection(globals.server).Import(*entries));

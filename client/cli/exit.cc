@@ -27,7 +27,8 @@ Outcome Classify(absl::StatusCode code) {
     case absl::StatusCode::kNotFound:
       return {kNotFound};
     case absl::StatusCode::kResourceExhausted:
-      return {kExhausted, "\nrooftune devices shows each device's memory and its limit."};
+      return {kExhausted,
+              "\nrooftuned --help lists the limits, and rooftune devices shows the memory in use."};
     case absl::StatusCode::kUnimplemented:
       return {kUnsupported, "\nTry another dtype, or another --device."};
     case absl::StatusCode::kCancelled:

@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <vector>
 
@@ -18,13 +19,18 @@ absl::Status LastError(const char* action, const std::string& path) {
 
 }  // namespace
 
-absl::StatusOr<std::string> ReadFile(const std::string& path) {
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) {
+  absl::Status too_large =
+      absl::ResourceExhaustedError(absl::StrCat(path, " has over ", max_bytes, " bytes: split it"));
+  std::error_code no_size;
+  if (std::filesystem::file_size(path, no_size) > max_bytes && !no_size) return too_large;
   std::ifstream file(path == "-" ? "/dev/stdin" : path, std::ios::binary);
   std::string content;
   std::vector<char> block(1 << 20);
   while (file) {
     file.read(block.data(), std::ssize(block));
     content.append(block.data(), file.gcount());
+    if (content.size() > max_bytes) return too_large;
   }
   if (!file.eof()) return LastError("read", path);
   return content;

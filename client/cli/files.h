@@ -2,6 +2,7 @@
 #ifndef ROOFTUNE_CLIENT_CLI_FILES_H_
 #define ROOFTUNE_CLIENT_CLI_FILES_H_
 
+#include <cstdint>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -10,8 +11,10 @@
 
 namespace rooftune::cli {
 
+inline constexpr size_t kMaxExportBytes = 1 << 30;
+
 // "-" is standard input.
-absl::StatusOr<std::string> ReadFile(const std::string& path);
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes = SIZE_MAX);
 
 absl::Status WriteFile(const std::string& path, std::initializer_list<std::string_view> parts);
 

@@ -1,23 +1,15 @@
-// Figures and tables for people, and JSON for programs.
+// Tables for people, and JSON for programs.
 #ifndef ROOFTUNE_CLIENT_CLI_FORMAT_H_
 #define ROOFTUNE_CLIENT_CLI_FORMAT_H_
 
 #include <google/protobuf/message.h>
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 
 namespace rooftune::cli {
-
-// Three digits and a unit, such as "181 us", "4.58 TB/s" and "1.50 GiB". A time or rate of 0 is
-// "-".
-std::string Duration(double seconds);
-std::string Rate(double per_second, const std::string& unit);
-std::string Bytes(int64_t bytes);
-std::string Percent(double share);
 
 // Prints rows in aligned columns. The first row may be a heading.
 using Row = std::vector<std::string>;

@@ -5,8 +5,9 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/commands.h"
 #include "client/cli/format.h"
-#include "client/cli/names.h"
 #include "client/cpp/connection.h"
+#include "client/display/names.h"
+#include "client/display/units.h"
 
 namespace rooftune::cli {
 namespace {
@@ -15,10 +16,10 @@ void PrintJobs(const std::vector<v1::Job>& jobs) {
   std::vector<Row> rows = {
       {"ID", "DEVICE", "STATE", "PROBLEM", "LEVEL", "SPENT", "TRIALS", "BEST", "NOTE"}};
   for (const v1::Job& job : jobs) {
-    rows.push_back({std::to_string(job.id()), job.device(), Name(job.state()),
-                    job.problem() + (job.exact() ? " (exact)" : ""), Name(job.level()),
+    rows.push_back({std::to_string(job.id()), job.device(), display::Name(job.state()),
+                    job.problem() + (job.exact() ? " (exact)" : ""), display::Name(job.level()),
                     absl::StrFormat("%.1f/%g s", job.spent_seconds(), job.budget_seconds()),
-                    std::to_string(job.trials()), Duration(job.best_seconds()),
+                    std::to_string(job.trials()), display::Duration(job.best_seconds()),
                     job.error().empty() && job.background() ? "background" : job.error()});
   }
   PrintTable(rows);
@@ -37,7 +38,7 @@ absl::Status Jobs(const Globals& globals) {
 absl::Status ControlJob(const Globals& globals, const std::string& action, int64_t id) {
   v1::ControlJobRequest request;
   request.set_id(id);
-  RT_ASSIGN_OR_RETURN(const v1::JobAction parsed, Parse<v1::JobAction>(action));
+  RT_ASSIGN_OR_RETURN(const v1::JobAction parsed, display::Parse<v1::JobAction>(action));
   request.set_action(parsed);
   RT_ASSIGN_OR_RETURN(const auto response, client::Connection(globals.server).Call(request));
   if (globals.json) return PrintJson(response.job());
@@ -53,8 +54,9 @@ absl::Status Misses(const Globals& globals) {
   absl::PrintF("# Untuned keys, the most costly first: a file for rooftune tune --workload.\n");
   std::vector<Row> rows;
   for (const v1::Miss& miss : response.misses()) {
-    rows.push_back({miss.problem(), absl::StrFormat("# %s, count %d, cost %s", miss.device(),
-                                                    miss.count(), Duration(miss.cost_seconds()))});
+    rows.push_back(
+        {miss.problem(), absl::StrFormat("# %s, count %d, cost %s", miss.device(), miss.count(),
+                                         display::Duration(miss.cost_seconds()))});
   }
   PrintTable(rows);
   return absl::OkStatus();

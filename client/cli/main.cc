@@ -99,6 +99,13 @@ class CommandLine {
     Add(app_, "devices", "List the daemon's devices and their rooflines", {"devices --wait"},
         [this] { return Devices(globals_, wait_); })
         .add_flag("--wait", wait_, "Wait until every roofline is measured");
+    Add(app_, "health", "Succeed if the daemon and all of its devices work", {"health"},
+        [this] { return Health(globals_); });
+    Add(app_, "report", "Save the daemon's status page, with its roofline charts",
+        {"report -o report.html"}, [this] { return SaveReport(globals_, path_); })
+        .add_option("-o,--output", path_, "An HTML file that needs no other")
+        ->type_name("FILE")
+        ->required();
   }
 
   void AddTune() {
@@ -167,12 +174,12 @@ class CommandLine {
 
   void AddExchange() {
     Add(app_, "export", "Write the results and rules as JSON Lines", {"export -o tuned.jsonl"},
-        [this] { return Export(globals_, export_path_); })
-        .add_option("-o,--output", export_path_, "By default, standard output")
+        [this] { return Export(globals_, path_); })
+        .add_option("-o,--output", path_, "By default, standard output")
         ->type_name("FILE");
     Add(app_, "import", "Merge an export: all of it, or nothing", {"import tuned.jsonl"},
-        [this] { return Import(globals_, export_path_); })
-        .add_option("file", export_path_, "- is standard input")
+        [this] { return Import(globals_, path_); })
+        .add_option("file", path_, "- is standard input")
         ->required();
   }
 
@@ -242,7 +249,7 @@ class CommandLine {
   RuleArgs rule_;
   CompareArgs compare_;
   std::string problem_;
-  std::string export_path_;
+  std::string path_;
   int64_t job_ = 0;
   bool wait_ = false;
 };
@@ -250,9 +257,9 @@ class CommandLine {
 }  // namespace
 }  // namespace rooftune::cli
 
-int main(int argc,
-         char** argv) {  // NOLINT(bugprone-exception-escape): only for a misdeclared flag.
-  std::setvbuf(stdout, nullptr, _IOLBF,
-               0);  // A long workload's results show in a pipe as they come.
+// NOLINTNEXTLINE(bugprone-exception-escape): only for a misdeclared flag.
+int main(int argc, char** argv) {
+  // A long workload's results show in a pipe as they come.
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
   return rooftune::cli::CommandLine().Main(argc, argv);
 }

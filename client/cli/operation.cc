@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "client/cli/names.h"
+#include "client/display/names.h"
 
 namespace rooftune::cli {
 namespace {
@@ -47,7 +47,7 @@ absl::Status Check(const RunArgs& args, const Usage& usage) {
 
 absl::StatusOr<Operation> ParseMatmul(const RunArgs& args, v1::DType output_dtype) {
   RT_RETURN_IF_ERROR(Check(args, {2, 1, {"--out-dtype", "--precision", "--kernel"}}));
-  RT_ASSIGN_OR_RETURN(const v1::Precision precision, Parse<v1::Precision>(args.precision));
+  RT_ASSIGN_OR_RETURN(const v1::Precision precision, display::Parse<v1::Precision>(args.precision));
   const client::MatmulOptions options{output_dtype, precision, args.kernel};
   return [=](const Exprs& x) { return Exprs{Matmul(x[0], x[1], options)}; };
 }
@@ -91,18 +91,18 @@ absl::StatusOr<Operation> ParseElementwise(const RunArgs& args, v1::Function fun
 }  // namespace
 
 absl::StatusOr<Operation> ParseOperation(const RunArgs& args) {
-  RT_ASSIGN_OR_RETURN(const v1::DType output_dtype, Parse<v1::DType>(args.output_dtype));
+  RT_ASSIGN_OR_RETURN(const v1::DType output_dtype, display::Parse<v1::DType>(args.output_dtype));
   if (args.operation == "matmul") return ParseMatmul(args, output_dtype);
   if (args.operation == "topk") return ParseTopK(args);
-  if (const auto fold = Parse<v1::Fold>(args.operation); fold.ok()) {
+  if (const auto fold = display::Parse<v1::Fold>(args.operation); fold.ok()) {
     return ParseReduce(args, *fold, output_dtype);
   }
-  if (const auto function = Parse<v1::Function>(args.operation); function.ok()) {
+  if (const auto function = display::Parse<v1::Function>(args.operation); function.ok()) {
     return ParseElementwise(args, *function, output_dtype);
   }
-  return absl::InvalidArgumentError(
-      absl::StrFormat("unknown operation \"%s\": use one of matmul, topk, %s, %s", args.operation,
-                      EnumNames(*v1::Fold_descriptor()), EnumNames(*v1::Function_descriptor())));
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "unknown operation \"%s\": use one of matmul, topk, %s, %s", args.operation,
+      display::EnumNames(*v1::Fold_descriptor()), display::EnumNames(*v1::Function_descriptor())));
 }
 
 }  // namespace rooftune::cli

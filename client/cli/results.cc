@@ -7,8 +7,9 @@
 #include "client/cli/choice.h"
 #include "client/cli/commands.h"
 #include "client/cli/format.h"
-#include "client/cli/names.h"
 #include "client/cpp/connection.h"
+#include "client/display/names.h"
+#include "client/display/units.h"
 
 namespace rooftune::cli {
 namespace {
@@ -17,9 +18,12 @@ Row ResultRow(const v1::Result& result) {
   const v1::Record& record = result.record();
   const double seconds = record.finalists().empty() ? 0 : record.finalists(0).seconds();
   const bool bounded = seconds > 0 && record.bound().roof() != v1::ROOF_UNKNOWN;
-  return {record.problem() + (record.exact() ? " (exact)" : ""),       Duration(seconds),
-          bounded ? Percent(record.bound().seconds() / seconds) : "-", Name(record.bound().roof()),
-          result.current() ? Name(record.level()) : "outdated",        result.kernel_id()};
+  return {record.problem() + (record.exact() ? " (exact)" : ""),
+          display::Duration(seconds),
+          bounded ? display::Percent(record.bound().seconds() / seconds) : "-",
+          display::Name(record.bound().roof()),
+          result.current() ? display::Name(record.level()) : "outdated",
+          result.kernel_id()};
 }
 
 // A table for each shape that was timed.
@@ -61,14 +65,19 @@ absl::Status Explain(const Globals& globals, const std::string& problem) {
   *request.mutable_query() = MakeQuery(globals, problem);
   RT_ASSIGN_OR_RETURN(const auto response, client::Connection(globals.server).Call(request));
   if (globals.json) return PrintJson(response);
-  RT_RETURN_IF_ERROR(PrintChoice(globals, response.choice()));
+  if (response.choice().kernel_id().empty()) {
+    absl::PrintF("No kernel can serve %s.\n", response.choice().problem());
+  } else {
+    RT_RETURN_IF_ERROR(PrintChoice(globals, response.choice()));
+  }
   if (response.has_record()) {
     const v1::Record& record = response.record();
-    absl::PrintF("\nfound by a search at level %s in %s; trials: %d\n", Name(record.level()),
-                 Duration(record.tuning_seconds()), record.trials());
+    absl::PrintF("\nfound by a search at level %s in %s; trials: %d\n",
+                 display::Name(record.level()), display::Duration(record.tuning_seconds()),
+                 record.trials());
   }
   for (const v1::RuleEntry& rule : response.rules()) {
-    absl::PrintF("rule: %s %s\n", Name(rule.kind()), rule.kernel_id());
+    absl::PrintF("rule: %s %s\n", display::Name(rule.kind()), rule.kernel_id());
   }
   PrintTrials(response);
   return absl::OkStatus();

@@ -4,15 +4,15 @@
 #include "client/cli/choice.h"
 #include "client/cli/commands.h"
 #include "client/cli/format.h"
-#include "client/cli/names.h"
 #include "client/cpp/connection.h"
+#include "client/display/names.h"
 
 namespace rooftune::cli {
 
 absl::Status SetRule(const Globals& globals, const std::string& kind, const RuleArgs& args) {
   v1::SetRuleRequest request;
   *request.mutable_query() = MakeQuery(globals, args.problem);
-  RT_ASSIGN_OR_RETURN(const v1::RuleKind parsed, Parse<v1::RuleKind>(kind));
+  RT_ASSIGN_OR_RETURN(const v1::RuleKind parsed, display::Parse<v1::RuleKind>(kind));
   request.set_kind(parsed);
   request.set_kernel_id(args.kernel);
   request.set_lift(args.lift);

@@ -10,10 +10,11 @@
 #include "client/cli/commands.h"
 #include "client/cli/files.h"
 #include "client/cli/format.h"
-#include "client/cli/names.h"
 #include "client/cli/npy.h"
 #include "client/cli/operation.h"
 #include "client/cpp/client.h"
+#include "client/display/names.h"
+#include "client/display/units.h"
 
 namespace rooftune::cli {
 namespace {
@@ -69,15 +70,15 @@ void PrintReport(const Globals& globals, const RunArgs& args, const client::RunR
   for (size_t index = 0; index < args.outputs.size(); index++) {
     const Tensor& tensor = result.tensors[index];
     rows.push_back(
-        {"wrote", absl::StrFormat("%s: %s (%s)", args.outputs[index], Name(tensor.dtype()),
+        {"wrote", absl::StrFormat("%s: %s (%s)", args.outputs[index], display::Name(tensor.dtype()),
                                   absl::StrJoin(tensor.shape(), ", "))});
   }
   rows.push_back({"device", result.tensors[0].device()});
   if (step.has_choice()) {
     rows.push_back({"kernel", step.choice().kernel_id()});
-    rows.push_back({"origin", Name(step.choice().origin())});
+    rows.push_back({"origin", display::Name(step.choice().origin())});
   }
-  rows.push_back({"time", Duration(timing.kernel_seconds())});
+  rows.push_back({"time", display::Duration(timing.kernel_seconds())});
   PrintTable(rows);
 }
 
@@ -85,8 +86,8 @@ void PrintReport(const Globals& globals, const RunArgs& args, const client::RunR
 
 absl::Status Run(const Globals& globals, const RunArgs& args) {
   RT_ASSIGN_OR_RETURN(const Operation operation, ParseOperation(args));
-  RT_ASSIGN_OR_RETURN(const v1::DType convert_to, Parse<v1::DType>(args.dtype));
-  RT_ASSIGN_OR_RETURN(const v1::Policy policy, Parse<v1::Policy>(args.policy));
+  RT_ASSIGN_OR_RETURN(const v1::DType convert_to, display::Parse<v1::DType>(args.dtype));
+  RT_ASSIGN_OR_RETURN(const v1::Policy policy, display::Parse<v1::Policy>(args.policy));
   RT_ASSIGN_OR_RETURN(const Client client, Client::Connect({globals.server.address, globals.device,
                                                             policy, globals.server.credentials}));
   std::vector<Expr> operands;

@@ -12,8 +12,9 @@
 #include "client/cli/commands.h"
 #include "client/cli/files.h"
 #include "client/cli/format.h"
-#include "client/cli/names.h"
 #include "client/cpp/connection.h"
+#include "client/display/names.h"
+#include "client/display/units.h"
 
 namespace rooftune::cli {
 namespace {
@@ -46,11 +47,12 @@ class Progress {
 
   std::string Summary(const v1::Job& job) const {
     if (job.state() != v1::JOB_STATE_RUNNING) {
-      return absl::StrFormat("%s: job %d is %s", title_, job.id(), Name(job.state()));
+      return absl::StrFormat("%s: job %d is %s", title_, job.id(), display::Name(job.state()));
     }
     return absl::StrFormat("%s: %.1f/%g s, %d trials, best %s (%s) %s", title_, job.spent_seconds(),
-                           job.budget_seconds(), job.trials(), Duration(job.best_seconds()),
-                           Percent(job.best_efficiency()), job.best_kernel_id());
+                           job.budget_seconds(), job.trials(),
+                           display::Duration(job.best_seconds()),
+                           display::Percent(job.best_efficiency()), job.best_kernel_id());
   }
 
   std::string title_;
@@ -69,8 +71,9 @@ absl::StatusOr<v1::Choice> TuneOne(const client::Connection& connection,
 // Fails on any bad line, so that a typo shows before the first search rather than after it.
 absl::StatusOr<std::vector<std::string>> ReadWorkload(const client::Connection& connection,
                                                       const std::string& path) {
+  constexpr size_t kMaxMessageBytes = 4'000'000;
   v1::ParseWorkloadRequest request;
-  RT_ASSIGN_OR_RETURN(*request.mutable_text(), ReadFile(path));
+  RT_ASSIGN_OR_RETURN(*request.mutable_text(), ReadFile(path, kMaxMessageBytes));
   RT_ASSIGN_OR_RETURN(const v1::ParseWorkloadResponse response, connection.Call(request));
   std::vector<std::string> problems;
   std::vector<std::string> errors;
@@ -128,7 +131,7 @@ absl::Status Tune(const Globals& globals, const TuneArgs& args) {
         "tune takes a problem, such as \"matmul f32 512x512 512x512\", or --workload FILE");
   }
   v1::TuneRequest request;
-  RT_ASSIGN_OR_RETURN(const v1::Level level, Parse<v1::Level>(args.level));
+  RT_ASSIGN_OR_RETURN(const v1::Level level, display::Parse<v1::Level>(args.level));
   request.set_level(level);
   request.set_budget_seconds(args.budget_seconds);
   request.set_exact(args.exact);

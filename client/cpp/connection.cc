@@ -1,9 +1,13 @@
 #include "client/cpp/connection.h"
 
+#include <google/protobuf/empty.pb.h>
+#include <google/protobuf/wrappers.pb.h>
 #include <grpcpp/create_channel.h>
+#include <grpcpp/generic/generic_stub.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <future>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -165,6 +169,22 @@ absl::StatusOr<v1::CloseWorkspaceResponse> Connection::Call(
 
 absl::StatusOr<v1::ExecuteResponse> Connection::Call(const v1::ExecuteRequest& request) const {
   return stubs_->Unary(stubs_->compute, &ComputeStub::Execute, request);
+}
+
+absl::StatusOr<bool> Connection::IsServing() const {
+  // On the wire, these are grpc.health.v1's request and response.
+  using Request = google::protobuf::Empty;
+  using Response = google::protobuf::Int32Value;
+  constexpr int kServing = 1;
+  grpc::ClientContext context;
+  Response response;
+  const Request request;
+  std::promise<grpc::Status> ended;
+  grpc::TemplatedGenericStub<Request, Response>(stubs_->channel)
+      .UnaryCall(&context, "/grpc.health.v1.Health/Check", {}, &request, &response,
+                 [&](const grpc::Status& status) { ended.set_value(status); });
+  RT_RETURN_IF_ERROR(stubs_->Translate(ended.get_future().get()));
+  return response.value() == kServing;
 }
 
 absl::StatusOr<v1::ListResultsResponse> Connection::Call(

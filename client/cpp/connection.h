@@ -53,6 +53,9 @@ class Connection {
   absl::StatusOr<v1::CloseWorkspaceResponse> Call(const v1::CloseWorkspaceRequest& request) const;
   absl::StatusOr<v1::ExecuteResponse> Call(const v1::ExecuteRequest& request) const;
 
+  // gRPC's standard health check, which needs no token.
+  absl::StatusOr<bool> IsServing() const;
+
   // These join the pages.
   absl::StatusOr<v1::ListResultsResponse> Call(const v1::ListResultsRequest& request) const;
   absl::StatusOr<v1::ExportResponse> Call(const v1::ExportRequest& request) const;

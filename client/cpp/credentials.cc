@@ -10,6 +10,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "proto/status_macros.h"
 
@@ -28,20 +29,24 @@ std::shared_ptr<T> ParsePem(const std::string& text, T* (*read)(BIO*, T**, pem_p
 
 }  // namespace
 
+absl::StatusOr<std::string> ReadText(std::istream& file, std::string_view name) {
+  constexpr int kMaxBytes = 4 << 20;
+  const auto refusal = [&](const char* before, const absl::AlphaNum& after) {
+    return absl::InvalidArgumentError(absl::StrCat(before, std::string(name), after));
+  };
+  std::string text(kMaxBytes + 1, '\0');
+  file.read(text.data(), std::ssize(text));
+  if (file.good()) return refusal("", " has over 4 MiB");
+  if (!file.eof()) return refusal("cannot read ", absl::StrCat(": ", std::strerror(errno)));
+  text.resize(file.gcount());
+  if (text.find('\0') != std::string::npos) return refusal("", " is not UTF-8 text");
+  return absl::StrReplaceAll(absl::StripPrefix(text, "\xEF\xBB\xBF"),
+                             {{"\r\n", "\n"}, {"\r", "\n"}, {"\xC2\xA0", " "}});
+}
+
 absl::StatusOr<std::string> ReadText(const std::string& path, std::string_view name) {
   std::ifstream file(path);
-  std::string text;
-  for (std::string line; std::getline(file, line);) {
-    absl::StrAppend(&text, line, "\n");
-  }
-  if (!file.eof()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("cannot read ", std::string(name), ": ", std::strerror(errno)));
-  }
-  if (text.find('\0') != std::string::npos) {
-    return absl::InvalidArgumentError(absl::StrCat(std::string(name), " is not UTF-8 text"));
-  }
-  return std::string(absl::StripPrefix(text, "\xEF\xBB\xBF"));
+  return ReadText(file, name);
 }
 
 absl::StatusOr<std::string> ReadToken(const std::string& path) {

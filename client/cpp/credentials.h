@@ -2,6 +2,7 @@
 #ifndef ROOFTUNE_CLIENT_CPP_CREDENTIALS_H_
 #define ROOFTUNE_CLIENT_CPP_CREDENTIALS_H_
 
+#include <iosfwd>
 #include <string>
 #include <string_view>
 
@@ -26,7 +27,9 @@ struct Identity {
 // The readers fail with INVALID_ARGUMENT. No error quotes a file, or the path of a secret one,
 // where a user may have put the secret itself.
 
-// Drops a byte order mark. An error calls the file `name`.
+// Drops a byte order mark, and makes line ends and no-break spaces plain. An error calls the file
+// `name`.
+absl::StatusOr<std::string> ReadText(std::istream& file, std::string_view name);
 absl::StatusOr<std::string> ReadText(const std::string& path, std::string_view name);
 
 absl::StatusOr<std::string> ReadToken(const std::string& path);

@@ -69,7 +69,7 @@ absl::StatusOr<ProblemPtr> ParseProblem(std::string_view text) {
   return ProblemFromProto(proto);
 }
 
-std::vector<WorkloadLine> ParseWorkload(std::string_view text) {
+std::vector<WorkloadLine> ParseWorkload(std::string_view text, size_t max_line_bytes) {
   constexpr char kByteOrderMark[] = "\xef\xbb\xbf";
   constexpr char kNoBreakSpace[] = "\xc2\xa0";
   const std::string clean = absl::StrReplaceAll(
@@ -79,6 +79,12 @@ std::vector<WorkloadLine> ParseWorkload(std::string_view text) {
   int number = 0;
   for (absl::string_view line : absl::StrSplit(clean, '\n')) {
     number++;
+    if (line.size() > max_line_bytes) {
+      lines.push_back({number, absl::ResourceExhaustedError(
+                                   absl::StrFormat("the line has %d bytes, and the limit is %d",
+                                                   line.size(), max_line_bytes))});
+      continue;
+    }
     line = absl::StripAsciiWhitespace(line.substr(0, line.find('#')));
     if (!line.empty()) lines.push_back({number, ParseProblem({line.data(), line.size()})});
   }

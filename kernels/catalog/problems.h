@@ -2,6 +2,7 @@
 #ifndef ROOFTUNE_KERNELS_CATALOG_PROBLEMS_H_
 #define ROOFTUNE_KERNELS_CATALOG_PROBLEMS_H_
 
+#include <cstdint>
 #include <string_view>
 #include <vector>
 
@@ -20,8 +21,9 @@ struct WorkloadLine {
   absl::StatusOr<ProblemPtr> problem;
 };
 
-// Reads a UTF-8 file of one problem a line, with `#` comments.
-std::vector<WorkloadLine> ParseWorkload(std::string_view text);
+// Reads a UTF-8 file of one problem a line, with `#` comments. A longer line than
+// `max_line_bytes` is an error.
+std::vector<WorkloadLine> ParseWorkload(std::string_view text, size_t max_line_bytes = SIZE_MAX);
 
 }  // namespace rooftune
 

@@ -158,6 +158,12 @@ absl::StatusOr<std::shared_ptr<std::byte>> Queue::AllocatePinned(const Context& 
   });
 }
 
+absl::StatusOr<Event> Queue::Mark() const {
+  cl_event event = nullptr;
+  const cl_int code = clEnqueueMarkerWithWaitList(get(), 0, nullptr, &event);
+  return Submit(code, event, "clEnqueueMarkerWithWaitList");
+}
+
 absl::Status Queue::Flush() const { return ClStatus(clFlush(get()), "clFlush"); }
 
 absl::Status Queue::Finish() const { return ClStatus(clFinish(get()), "clFinish"); }

@@ -97,6 +97,9 @@ class Queue {
   absl::StatusOr<std::shared_ptr<std::byte>> AllocatePinned(const Context& context,
                                                             int64_t bytes) const;
 
+  // Ends once the commands so far have.
+  absl::StatusOr<Event> Mark() const;
+
   // Sends the commands so far to the device.
   absl::Status Flush() const;
   absl::Status Finish() const;

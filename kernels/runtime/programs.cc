@@ -98,6 +98,14 @@ absl::StatusOr<ProgramHandle> Programs::Compile(const v1::Program& program) cons
       absl::StrCat("the driver refuses ", program.ptx_target(), ": ", built.status().message()));
 }
 
+bool Programs::NeedsCompile(const v1::Program& program) {
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (built_.contains(program.hash())) return false;
+  }
+  return store_ == nullptr || !store_->Load(StoredName(context_.info().identity(), program));
+}
+
 absl::StatusOr<ProgramHandle> Programs::Get(const v1::Program& program) {
   {
     const absl::MutexLock lock(&mutex_);

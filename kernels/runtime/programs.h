@@ -41,6 +41,9 @@ class Programs {
   // program that needs a PTX target.
   absl::StatusOr<ProgramHandle> Get(const v1::Program& program);
 
+  // Whether Get would have to run the compiler.
+  bool NeedsCompile(const v1::Program& program);
+
   // The program's name in a BinaryStore.
   static std::string StoredName(const v1::DeviceIdentity& device, const v1::Program& program);
 

@@ -8,7 +8,6 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "kernels/elementwise/problem.h"
-#include "kernels/tensor/arithmetic.h"
 #include "kernels/tensor/views.h"
 #include "proto/spans.h"
 #include "proto/status_macros.h"
@@ -20,7 +19,6 @@ namespace {
 
 constexpr int64_t kMaxInlineBytes = 3 << 20;  // A stock client refuses a reply over 4 MiB.
 constexpr int kMaxOperands = 3;
-constexpr int kStepsPerStopCheck = 64;  // A check is a system call, and can cost more than a step.
 
 bool IsOperation(const v1::Step& step) {
   return step.has_matmul() || step.has_reduce() || step.has_top_k() || step.has_elementwise();
@@ -60,15 +58,6 @@ v1::MaskWhereStrategy StrategyFor(const v1::Step& step, const Tensors& inputs) {
   return ChooseMaskWhereStrategy(layouts, step.elementwise(), disposable);
 }
 
-absl::StatusOr<Tensor> Zeros(Station& station, const v1::Empty& empty) {
-  RT_ASSIGN_OR_RETURN(Tensor tensor,
-                      Tensor::Allocate(station, empty.dtype(), SpanOf(empty.shape())));
-  const int64_t bytes = std::min(RoundUp(tensor.bytes(), 16), tensor.buffer->bytes());
-  const Turns::ClientPass pass(station.device().turns());
-  RT_RETURN_IF_ERROR(station.device().queue().Fill(*tensor.buffer, 0, bytes, std::byte{0}));
-  return tensor;
-}
-
 class Batch {
  public:
   Batch(Engine& engine, Workspace& workspace, const v1::ExecuteRequest& request,
@@ -76,13 +65,14 @@ class Batch {
       : engine_(engine),
         workspace_(workspace),
         request_(request),
-        should_stop_(should_stop),
         launcher_(engine.kernels, workspace,
                   {.policy = request.policy(), .should_stop = should_stop}) {}
 
   absl::StatusOr<v1::ExecuteResponse> Run() {
     RunSteps();
     RT_RETURN_IF_ERROR(launcher_.Flush());
+    // A workspace of one call has no later launch to be held back.
+    if (request_.workspace().empty()) RT_RETURN_IF_ERROR(launcher_.CatchUp());
     if (request_.synchronize() || request_.report_timing()) {
       RT_RETURN_IF_ERROR(workspace_.Synchronize());
     }
@@ -105,10 +95,7 @@ class Batch {
       if (IsOperation(step)) operations_left--;
       if (operations_left == 0) launcher_.ExpectLastLaunch();
       v1::StepResult result;
-      const bool stop = (response_.results_size() + 1) % kStepsPerStopCheck == 0 && should_stop_();
-      const absl::Status status =
-          stop ? absl::CancelledError("the call was cancelled") : RunStep(step, result);
-      if (!status.ok()) {
+      if (const absl::Status status = RunStep(step, result); !status.ok()) {
         v1::StepError& error = *response_.mutable_error();
         error.set_index(response_.results_size());
         error.set_code(status.raw_code());
@@ -120,6 +107,7 @@ class Batch {
   }
 
   absl::Status RunStep(const v1::Step& step, v1::StepResult& result) {
+    RT_RETURN_IF_ERROR(launcher_.CheckWanted());
     RT_RETURN_IF_ERROR(CheckArity(step));
     RT_RETURN_IF_ERROR(workspace_.CheckNewIds(SpanOf(step.outputs())));
     Tensors inputs;
@@ -145,13 +133,9 @@ class Batch {
 
   absl::StatusOr<Tensors> Operate(const v1::Step& step, const Tensors& inputs,
                                   v1::StepResult& result) {
-    v1::Problem operation;
-    if (step.has_matmul()) *operation.mutable_matmul() = step.matmul();
-    if (step.has_reduce()) *operation.mutable_reduce() = step.reduce();
-    if (step.has_top_k()) *operation.mutable_top_k() = step.top_k();
+    v1::Problem operation = OperationOf(step);
     if (step.has_elementwise()) {
       result.set_strategy(StrategyFor(step, inputs));
-      *operation.mutable_elementwise() = step.elementwise();
       operation.mutable_elementwise()->set_strategy(result.strategy());
     }
     RT_ASSIGN_OR_RETURN(Launcher::Launched launched,
@@ -165,10 +149,12 @@ class Batch {
     if (step.has_open()) return engine_.shared.Open(step.open());
     const std::string& device = step.has_put() ? step.put().device() : step.empty().device();
     RT_ASSIGN_OR_RETURN(Station* const station, engine_.StationFor(workspace_, device));
-    if (step.has_empty()) return Zeros(*station, step.empty());
+    if (step.has_empty()) {
+      return launcher_.Zeros(*station, step.empty().dtype(), SpanOf(step.empty().shape()));
+    }
 
     const absl::Time start = absl::Now();
-    RT_ASSIGN_OR_RETURN(Upload upload, Upload::Begin(*station, step.put().header()));
+    RT_ASSIGN_OR_RETURN(Upload upload, Upload::Begin(workspace_, *station, step.put().header()));
     RT_RETURN_IF_ERROR(upload.Append(step.put().data()));
     transfer_time_ += absl::Now() - start;
     return upload.Finish(launcher_);
@@ -198,7 +184,7 @@ class Batch {
     if (station == tensor.station) return launcher_.Copy(tensor, tensor.layout.dtype);
     RT_ASSIGN_OR_RETURN(const Tensor source, launcher_.RowMajor(tensor));
     RT_ASSIGN_OR_RETURN(Tensor copy,
-                        Tensor::Allocate(*station, source.layout.dtype, source.layout.shape));
+                        workspace_.Allocate(*station, source.layout.dtype, source.layout.shape));
     int64_t copied = 0;
     RT_RETURN_IF_ERROR(ReadChunks(source, [&](const std::string& chunk) {
       return copy.Write(std::exchange(copied, copied + std::ssize(chunk)), chunk);
@@ -246,7 +232,6 @@ class Batch {
   Engine& engine_;
   Workspace& workspace_;
   const v1::ExecuteRequest& request_;
-  const ShouldStop& should_stop_;
   Launcher launcher_;
   v1::ExecuteResponse response_;
   std::vector<std::pair<int, Tensor>> gets_;  // By the number of their step.
@@ -258,7 +243,7 @@ absl::StatusOr<std::shared_ptr<Workspace>> WorkspaceFor(Engine& engine,
                                                         const v1::ExecuteRequest& request) {
   if (!request.workspace().empty()) return engine.workspaces.Find(request.workspace());
   RT_ASSIGN_OR_RETURN(Station* const home, engine.stations.Find(request.device()));
-  return std::make_shared<Workspace>(*home, engine.limits.tensors);
+  return engine.workspaces.Make(*home);
 }
 
 }  // namespace
@@ -270,8 +255,10 @@ absl::StatusOr<v1::ExecuteResponse> ExecuteBatch(Engine& engine, const v1::Execu
                                                         engine.limits.steps, request.steps_size()));
   }
   RT_ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace, WorkspaceFor(engine, request));
-  return workspace->RunBatch(request.sequence(),
-                             [&] { return Batch(engine, *workspace, request, should_stop).Run(); });
+  RT_ASSIGN_OR_RETURN(const Quota::Share call, workspace->BeginCall());
+  // Made before the wait for earlier batches, so that it notices a cancellation meanwhile.
+  Batch batch(engine, *workspace, request, should_stop);
+  return workspace->RunBatch(request.sequence(), [&] { return batch.Run(); });
 }
 
 }  // namespace rooftune

@@ -17,7 +17,7 @@ struct Engine {
   Engine(const Stations& stations, Tuner& tuner, const ComputeLimits& limits)
       : stations(stations),
         limits(limits),
-        kernels(tuner, limits.operation_seconds),
+        kernels(tuner),
         shared(limits.tensors),
         workspaces(limits) {}
 

@@ -17,28 +17,28 @@ struct ReadyKernel {
   ProblemPtr problem;
   Selection selection;  // Without its plan, which the executable has.
   std::shared_ptr<const Executable> executable;
+  double expected_seconds = 0;
 };
 
 // Spares a repeated operation its validation, choice and planning, which take longer than a small
 // kernel runs. Thread-safe.
 class KernelCache {
  public:
-  KernelCache(Tuner& tuner, double max_operation_seconds)
-      : tuner_(tuner), max_operation_seconds_(max_operation_seconds) {}
+  explicit KernelCache(Tuner& tuner) : tuner_(tuner) {}
 
-  // A verified kernel. Each call counts as a use of its key.
-  absl::StatusOr<std::shared_ptr<const ReadyKernel>> Get(Station& station,
+  // A verified kernel, in the context of `device`. Each call counts as a use of its key.
+  absl::StatusOr<std::shared_ptr<const ReadyKernel>> Get(Station& station, Device& device,
                                                          const v1::Problem& problem,
                                                          const Lookup& lookup);
 
  private:
-  using Signature = std::tuple<v1::Policy, std::string, std::string>;
+  // Identical devices share a ledger, and no executable.
+  using Signature = std::tuple<const Device*, v1::Policy, std::string, std::string>;
 
-  absl::StatusOr<ReadyKernel> Make(Station& station, const v1::Problem& problem,
+  absl::StatusOr<ReadyKernel> Make(Station& station, Device& device, const v1::Problem& problem,
                                    Lookup lookup) const;
 
   Tuner& tuner_;
-  const double max_operation_seconds_;
   ChoiceMemo<Signature, ReadyKernel> ready_;
 };
 

@@ -4,10 +4,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "kernels/probe/roofline.h"
+#include "kernels/tensor/arithmetic.h"
 #include "proto/status_macros.h"
 
 namespace rooftune {
 namespace {
+
+constexpr absl::Duration kPacePoll = absl::Milliseconds(1);
+constexpr absl::Duration kStopCheckGap =
+    absl::Milliseconds(1);  // A check can cost more than a step.
 
 Bindings::List HandlesOf(std::span<const Tensor> tensors) {
   Bindings::List handles;
@@ -19,6 +25,36 @@ Bindings::List HandlesOf(std::span<const Tensor> tensors) {
 
 }  // namespace
 
+absl::Status Launcher::CheckWanted() {
+  const absl::Time now = absl::Now();
+  if (absl::AbsDuration(now - last_wanted_) < kStopCheckGap) return absl::OkStatus();
+  if (lookup_.should_stop()) return absl::CancelledError("the call was cancelled");
+  last_wanted_ = now;
+  return absl::OkStatus();
+}
+
+absl::Status Launcher::AwaitRoom(Device& device) {
+  for (Pacer& pacer = workspace_.PacerOf(device); !pacer.HasRoom(); absl::SleepFor(kPacePoll)) {
+    RT_RETURN_IF_ERROR(device.pulse().Vouch(CheckWanted()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Launcher::Submit(Device& device, double seconds,
+                              absl::FunctionRef<absl::Status()> enqueue) {
+  const absl::Time start = absl::Now();
+  RT_RETURN_IF_ERROR(AwaitRoom(device));
+  const Turns::ClientPass pass(device.turns());
+  time_queued_ += absl::Now() - start;
+  RT_RETURN_IF_ERROR(device.pulse().Vouch(CheckWanted()));
+  // A command that was refused has spoilt nothing, unless the device is why.
+  if (const absl::Status refusal = enqueue(); !refusal.ok()) {
+    RT_RETURN_IF_ERROR(device.pulse().Probe());
+    return refusal;
+  }
+  return device.pulse().Vouch(workspace_.PacerOf(device).Add(device.queue(), seconds));
+}
+
 absl::StatusOr<Tensors> Launcher::AllocateOutputs(const Problem& problem,
                                                   std::span<const Tensor> inputs) {
   Tensors outputs;
@@ -27,7 +63,7 @@ absl::StatusOr<Tensors> Launcher::AllocateOutputs(const Problem& problem,
   }
   for (const Layout& layout : std::span(problem.outputs()).subspan(outputs.size())) {
     RT_ASSIGN_OR_RETURN(outputs.emplace_back(),
-                        Tensor::Allocate(*inputs[0].station, layout.dtype, layout.shape));
+                        workspace_.Allocate(*inputs[0].station, layout.dtype, layout.shape));
   }
   return outputs;
 }
@@ -37,6 +73,7 @@ absl::StatusOr<Launcher::Launched> Launcher::Launch(v1::Problem operation,
                                                     const std::string& forced_kernel) {
   Device& device = inputs[0].device();
   for (const Tensor& input : inputs) {
+    RT_RETURN_IF_ERROR(input.device().pulse().status());
     if (&input.device() != &device) {
       return absl::InvalidArgumentError(absl::StrCat("the operands are on ", device.id(), " and ",
                                                      input.device().id(), ": copy one over"));
@@ -46,7 +83,9 @@ absl::StatusOr<Launcher::Launched> Launcher::Launch(v1::Problem operation,
   const absl::Time start = absl::Now();
   Launched launched;
   lookup_.forced_kernel = forced_kernel;
-  RT_ASSIGN_OR_RETURN(launched.kernel, kernels_.Get(*inputs[0].station, operation, lookup_));
+  RT_ASSIGN_OR_RETURN(launched.kernel,
+                      kernels_.Get(*inputs[0].station, device, operation, lookup_));
+  time_queued_ += absl::Now() - start;
   const Executable& executable = *launched.kernel->executable;
   RT_ASSIGN_OR_RETURN(launched.outputs, AllocateOutputs(*launched.kernel->problem, inputs));
 
@@ -65,10 +104,20 @@ absl::StatusOr<Launcher::Launched> Launcher::Launch(v1::Problem operation,
   LaunchEvents& events =
       events_.try_emplace(&device, LaunchEvents{.want_first = timing_}).first->second;
   events.want_last = timing_ && may_be_last_;
-  const Turns::ClientPass pass(device.turns());
-  time_queued_ += absl::Now() - start;
-  RT_RETURN_IF_ERROR(executable.Enqueue(device.queue(), bindings, &events));
+  RT_RETURN_IF_ERROR(Submit(device, launched.kernel->expected_seconds,
+                            [&] { return executable.Enqueue(device.queue(), bindings, &events); }));
   return launched;
+}
+
+absl::StatusOr<Tensor> Launcher::Zeros(Station& station, DType dtype,
+                                       std::span<const int64_t> shape) {
+  RT_ASSIGN_OR_RETURN(Tensor tensor, workspace_.Allocate(station, dtype, shape));
+  const int64_t bytes = std::min(RoundUp(tensor.bytes(), 16), tensor.buffer->bytes());
+  const Cost cost{.bytes_written = static_cast<double>(bytes)};
+  RT_RETURN_IF_ERROR(
+      Submit(tensor.device(), BoundOf(cost, *station.ledger().roofline()).seconds(),
+             [&] { return tensor.device().queue().Fill(*tensor.buffer, 0, bytes, std::byte{0}); }));
+  return tensor;
 }
 
 absl::StatusOr<Tensor> Launcher::Copy(const Tensor& tensor, DType dtype) {
@@ -88,7 +137,7 @@ absl::StatusOr<double> Launcher::KernelSeconds() const {
   double slowest = 0;
   for (const auto& [device, events] : events_) {
     if (events.want_first) continue;  // Only empty problems came.
-    RT_RETURN_IF_ERROR(events.last.Wait());
+    RT_RETURN_IF_ERROR(device->pulse().Vouch(events.last.Wait()));
     RT_ASSIGN_OR_RETURN(const double seconds, events.first.SecondsUntil(events.last));
     slowest = std::max(slowest, seconds);
   }
@@ -97,7 +146,14 @@ absl::StatusOr<double> Launcher::KernelSeconds() const {
 
 absl::Status Launcher::Flush() const {
   for (const auto& [device, events] : events_) {
-    RT_RETURN_IF_ERROR(device->queue().Flush());
+    RT_RETURN_IF_ERROR(device->pulse().Vouch(device->queue().Flush()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Launcher::CatchUp() {
+  for (const auto& [device, events] : events_) {
+    RT_RETURN_IF_ERROR(AwaitRoom(*device));
   }
   return absl::OkStatus();
 }

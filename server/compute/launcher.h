@@ -9,8 +9,9 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "absl/time/time.h"
+#include "absl/time/clock.h"
 #include "server/compute/kernel_cache.h"
 #include "server/compute/workspace.h"
 
@@ -18,7 +19,7 @@ namespace rooftune {
 
 using Tensors = absl::InlinedVector<Tensor, 3>;
 
-// Nothing here waits for a kernel to end, except KernelSeconds. Not thread-safe.
+// A launch waits only while its workspace is too far ahead of the device. Not thread-safe.
 class Launcher {
  public:
   struct Launched {
@@ -34,6 +35,8 @@ class Launcher {
   absl::StatusOr<Launched> Launch(v1::Problem operation, std::span<const Tensor> inputs,
                                   const std::string& forced_kernel = "");
 
+  absl::StatusOr<Tensor> Zeros(Station& station, DType dtype, std::span<const int64_t> shape);
+
   // A row-major copy in another dtype, or the same.
   absl::StatusOr<Tensor> Copy(const Tensor& tensor, DType dtype);
 
@@ -48,14 +51,24 @@ class Launcher {
   // Waits for the timed launches. Of several devices, the slowest counts.
   absl::StatusOr<double> KernelSeconds() const;
 
-  // Spent on compiles, and on waiting for a tuning turn to end.
+  // Spent on compiles, and on waiting for the device.
   absl::Duration time_queued() const { return time_queued_; }
 
   // Sends what was launched to the devices.
   absl::Status Flush() const;
 
+  // Waits until the workspace could launch again on each device that was used here.
+  absl::Status CatchUp();
+
+  // CANCELLED if the call's client has stopped waiting.
+  absl::Status CheckWanted();
+
  private:
   absl::StatusOr<Tensors> AllocateOutputs(const Problem& problem, std::span<const Tensor> inputs);
+  absl::Status AwaitRoom(Device& device);
+
+  // Runs `enqueue` once it is this client's turn, unless the call has been cancelled by then.
+  absl::Status Submit(Device& device, double seconds, absl::FunctionRef<absl::Status()> enqueue);
 
   KernelCache& kernels_;
   Workspace& workspace_;
@@ -64,6 +77,7 @@ class Launcher {
   bool may_be_last_ = false;
   std::map<Device*, LaunchEvents> events_;
   absl::Duration time_queued_;
+  absl::Time last_wanted_ = absl::Now();
 };
 
 }  // namespace rooftune

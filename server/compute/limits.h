@@ -2,16 +2,23 @@
 #ifndef ROOFTUNE_SERVER_COMPUTE_LIMITS_H_
 #define ROOFTUNE_SERVER_COMPUTE_LIMITS_H_
 
-#include <cstddef>
+#include <cstdint>
+
+#include "kernels/tensor/layout.h"
 
 namespace rooftune {
 
+// A client is a workspace. A limit of 0 bytes leaves only the device's own.
 struct ComputeLimits {
-  size_t workspaces = 1024;
-  size_t tensors = 100'000;  // In one workspace, and under shared names.
-  size_t steps = 4096;       // In one batch.
-  // A launch cannot be cancelled, and a view of a few bytes can ask for hours of work.
-  double operation_seconds = 60;
+  int64_t workspaces = 1024;
+  int64_t tensors = 100'000;  // In one workspace, and under shared names.
+  int64_t total_tensors = 2'000'000;
+  int64_t tensor_bytes = 0;
+  int64_t client_bytes = 0;
+  int rank = kMaxRank;
+  int64_t steps = 4096;  // In one batch.
+  int64_t client_calls = 256;
+  double client_queue_seconds = 0.1;
 };
 
 }  // namespace rooftune

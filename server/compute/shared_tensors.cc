@@ -13,6 +13,8 @@ absl::Status NotShared(const std::string& name) {
   return absl::NotFoundError(absl::StrCat("no tensor is shared as \"", shown, "\""));
 }
 
+bool IsLost(const Tensor& tensor) { return tensor.device().pulse().lost(); }
+
 }  // namespace
 
 absl::Status SharedTensors::Share(const std::string& name, const Tensor& tensor) {
@@ -32,13 +34,18 @@ absl::Status SharedTensors::Share(const std::string& name, const Tensor& tensor)
 absl::StatusOr<Tensor> SharedTensors::Open(const std::string& name) const {
   const absl::MutexLock lock(&mutex_);
   const auto found = tensors_.find(name);
-  if (found == tensors_.end()) return NotShared(name);
+  if (found == tensors_.end() || IsLost(found->second)) return NotShared(name);
   return found->second;
 }
 
 absl::Status SharedTensors::Unshare(const std::string& name) {
   const absl::MutexLock lock(&mutex_);
   return tensors_.erase(name) == 0 ? NotShared(name) : absl::OkStatus();
+}
+
+void SharedTensors::UnshareThoseOnLostDevices() {
+  const absl::MutexLock lock(&mutex_);
+  std::erase_if(tensors_, [](const auto& named) { return IsLost(named.second); });
 }
 
 }  // namespace rooftune

@@ -20,6 +20,7 @@ class SharedTensors {
   absl::Status Share(const std::string& name, const Tensor& tensor);
   absl::StatusOr<Tensor> Open(const std::string& name) const;
   absl::Status Unshare(const std::string& name);
+  void UnshareThoseOnLostDevices();
 
  private:
   const size_t limit_;

@@ -3,7 +3,6 @@
 #define ROOFTUNE_SERVER_COMPUTE_TENSOR_H_
 
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -16,11 +15,7 @@ namespace rooftune {
 
 // A view of a buffer. Its elements never change while any other Tensor has that buffer.
 struct Tensor {
-  // Row-major, with undefined elements: whoever allocates it must write them all.
-  static absl::StatusOr<Tensor> Allocate(Station& station, DType dtype,
-                                         std::span<const int64_t> shape);
-
-  Device& device() const { return station->device(); }
+  Device& device() const { return *owner; }
   int64_t bytes() const { return layout.elements() * SizeOf(layout.dtype); }
   v1::TensorInfo Describe(uint64_t id) const;
 
@@ -30,6 +25,7 @@ struct Tensor {
   absl::Status Read(int64_t at, int64_t bytes, std::string& data) const;
 
   Station* station = nullptr;
+  Device* owner = nullptr;  // The station's when the buffer was made. It may have been lost since.
   PooledBuffer buffer;
   Layout layout;
 };

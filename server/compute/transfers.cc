@@ -8,12 +8,13 @@
 
 namespace rooftune {
 
-absl::StatusOr<Upload> Upload::Begin(Station& station, const v1::TensorHeader& header) {
+absl::StatusOr<Upload> Upload::Begin(Workspace& workspace, Station& station,
+                                     const v1::TensorHeader& header) {
   const DType final_dtype =
       header.convert_to() == v1::DTYPE_UNSPECIFIED ? header.dtype() : header.convert_to();
   RT_RETURN_IF_ERROR(ValidateDType(final_dtype));
   RT_ASSIGN_OR_RETURN(Tensor tensor,
-                      Tensor::Allocate(station, header.dtype(), SpanOf(header.shape())));
+                      workspace.Allocate(station, header.dtype(), SpanOf(header.shape())));
   return Upload(std::move(tensor), final_dtype);
 }
 

@@ -1,4 +1,4 @@
-// The steps that only change how a buffer is seen.
+// What a step means for layouts, whatever their buffers hold.
 #ifndef ROOFTUNE_SERVER_COMPUTE_VIEW_STEPS_H_
 #define ROOFTUNE_SERVER_COMPUTE_VIEW_STEPS_H_
 
@@ -7,6 +7,9 @@
 #include "rooftune/v1/compute.pb.h"
 
 namespace rooftune {
+
+// With no inputs yet, and no operation if the step launches none of its own.
+v1::Problem OperationOf(const v1::Step& step);
 
 // For swap_dims, permute, expand and index.
 absl::StatusOr<Layout> ViewFor(const v1::Step& step, const Layout& layout);

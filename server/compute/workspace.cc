@@ -1,6 +1,7 @@
 #include "server/compute/workspace.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "kernels/runtime/executable.h"
@@ -9,18 +10,64 @@
 namespace rooftune {
 namespace {
 
-template <typename T>
-T CopyUnder(absl::Mutex& mutex, const T& guarded) {
-  const absl::MutexLock lock(&mutex);
-  return guarded;
-}
+struct ChargedBuffer {
+  PooledBuffer buffer;
+  Quota::Share charge;
+};
 
 }  // namespace
+
+Workspace::Workspace(Station& home, const ComputeLimits& limits, Quota all_tensors)
+    : home_(home),
+      limits_(limits),
+      all_tensors_(std::move(all_tensors)),
+      bytes_(limits.client_bytes, "bytes of this client's tensors", "--max-client-memory"),
+      calls_(limits.client_calls, "calls of this client at once", "--max-client-calls") {}
+
+absl::Status Workspace::CheckRank(int rank) const {
+  if (rank <= limits_.rank) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the tensor has ", rank, " axes, and --max-rank is ", limits_.rank));
+}
+
+absl::StatusOr<Tensor> Workspace::Allocate(Station& station, DType dtype,
+                                           std::span<const int64_t> shape) {
+  Tensor tensor{&station, &station.device()};
+  RT_RETURN_IF_ERROR(tensor.device().pulse().status());
+  RT_ASSIGN_OR_RETURN(tensor.layout, Layout::RowMajor(dtype, shape));
+  RT_RETURN_IF_ERROR(CheckRank(tensor.layout.rank()));
+  if (limits_.tensor_bytes > 0 && tensor.bytes() > limits_.tensor_bytes) {
+    return absl::ResourceExhaustedError(absl::StrCat("the tensor has ", tensor.bytes(),
+                                                     " bytes, and --max-tensor-bytes is ",
+                                                     limits_.tensor_bytes));
+  }
+  RT_ASSIGN_OR_RETURN(Quota::Share charge, bytes_.Take(tensor.bytes()));
+  RT_ASSIGN_OR_RETURN(PooledBuffer buffer, tensor.device().memory().Allocate(tensor.bytes()));
+  const auto charged =
+      std::make_shared<ChargedBuffer>(ChargedBuffer{std::move(buffer), std::move(charge)});
+  tensor.buffer = PooledBuffer(charged, charged->buffer.get());
+  return tensor;
+}
+
+Pacer& Workspace::PacerOf(Device& device) {
+  const absl::MutexLock lock(&mutex_);
+  return devices_.try_emplace(&device, limits_.client_queue_seconds).first->second;
+}
+
+std::vector<Device*> Workspace::Devices() const {
+  const absl::MutexLock lock(&mutex_);
+  std::vector<Device*> devices;
+  devices.reserve(devices_.size());
+  for (const auto& [device, pacer] : devices_) {
+    devices.push_back(device);
+  }
+  return devices;
+}
 
 absl::StatusOr<Tensor> Workspace::Find(uint64_t id) const {
   const absl::MutexLock lock(&mutex_);
   const auto found = tensors_.find(id);
-  if (found != tensors_.end()) return found->second;
+  if (found != tensors_.end()) return found->second.tensor;
   return absl::NotFoundError(absl::StrCat("the workspace has no tensor ", id));
 }
 
@@ -30,9 +77,11 @@ absl::Status Workspace::CheckNewIdsLocked(std::span<const uint64_t> ids) const {
       return absl::InvalidArgumentError(absl::StrCat("the number ", id, " names a tensor already"));
     }
   }
-  if (tensors_.size() + ids.size() <= max_tensors_) return absl::OkStatus();
+  if (tensors_.size() + ids.size() <= limits_.tensors) {
+    return all_tensors_.Take(std::ssize(ids)).status();
+  }
   return absl::ResourceExhaustedError(
-      absl::StrCat("a workspace holds at most ", max_tensors_, " tensors: free some"));
+      absl::StrCat("a workspace holds at most ", limits_.tensors, " tensors: free some"));
 }
 
 absl::Status Workspace::CheckNewIds(std::span<const uint64_t> ids) const {
@@ -43,9 +92,15 @@ absl::Status Workspace::CheckNewIds(std::span<const uint64_t> ids) const {
 absl::Status Workspace::Add(std::span<const uint64_t> ids, std::span<const Tensor> tensors) {
   const absl::MutexLock lock(&mutex_);
   RT_RETURN_IF_ERROR(CheckNewIdsLocked(ids));
+  absl::InlinedVector<Held, 2> added;
+  for (const Tensor& tensor : tensors) {
+    RT_RETURN_IF_ERROR(CheckRank(tensor.layout.rank()));
+    RT_ASSIGN_OR_RETURN(Quota::Share counted, all_tensors_.Take(1));
+    added.push_back({tensor, std::move(counted)});
+  }
   for (size_t i = 0; i < ids.size(); i++) {
-    tensors_.emplace(ids[i], tensors[i]);
-    devices_.insert(&tensors[i].device());
+    devices_.try_emplace(tensors[i].owner, limits_.client_queue_seconds);
+    tensors_.emplace(ids[i], std::move(added[i]));
   }
   return absl::OkStatus();
 }
@@ -63,20 +118,31 @@ absl::StatusOr<PooledBuffer> Workspace::ErrorWord(Device& device) {
     return found->second;
   }
   RT_ASSIGN_OR_RETURN(const PooledBuffer word, device.memory().Allocate(sizeof(uint32_t)));
-  RT_RETURN_IF_ERROR(device.queue().Fill(*word, 0, sizeof(uint32_t), std::byte{0}));
+  RT_RETURN_IF_ERROR(
+      device.pulse().Vouch(device.queue().Fill(*word, 0, sizeof(uint32_t), std::byte{0})));
   return error_words_[&device] = word;
 }
 
-absl::Status Workspace::CheckErrorWords() const {
-  for (const auto& [device, word] : CopyUnder(mutex_, error_words_)) {
-    RT_RETURN_IF_ERROR(CheckErrorWord(device->queue(), *word));
+absl::Status Workspace::CheckDevices() const {
+  for (Device* const device : Devices()) {
+    RT_RETURN_IF_ERROR(device->pulse().status());
   }
   return absl::OkStatus();
 }
 
+absl::Status Workspace::CheckErrorWords() const {
+  absl::ReleasableMutexLock lock(&mutex_);
+  const std::map<Device*, PooledBuffer> words = error_words_;
+  lock.Release();
+  for (const auto& [device, word] : words) {
+    RT_RETURN_IF_ERROR(device->pulse().Vouch(CheckErrorWord(device->queue(), *word)));
+  }
+  return CheckDevices();
+}
+
 absl::Status Workspace::Synchronize() const {
-  for (Device* const device : CopyUnder(mutex_, devices_)) {
-    RT_RETURN_IF_ERROR(device->queue().Finish());
+  for (Device* const device : Devices()) {
+    RT_RETURN_IF_ERROR(device->pulse().Vouch(device->queue().Finish()));
   }
   return CheckErrorWords();
 }

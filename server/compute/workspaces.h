@@ -22,16 +22,26 @@ class Workspaces {
     std::shared_ptr<absl::Notification> closed;
   };
 
-  explicit Workspaces(const ComputeLimits& limits) : limits_(limits) {}
+  explicit Workspaces(const ComputeLimits& limits)
+      : limits_(limits),
+        all_tensors_(limits.total_tensors, "tensors of all clients", "--max-total-tensors") {}
 
   absl::StatusOr<Opened> Open(Station& home);
 
-  // ABORTED if it is not open.
+  // One that is not listed, for a single call.
+  std::shared_ptr<Workspace> Make(Station& home) const {
+    return std::make_shared<Workspace>(home, limits_, all_tensors_);
+  }
+
+  // ABORTED if it is not open, or has used a device that was lost.
   absl::StatusOr<std::shared_ptr<Workspace>> Find(const std::string& id) const;
 
   // Its tensors are freed once the calls that use it have ended. An unknown id is ignored.
   void Close(const std::string& id);
   void CloseAll();
+  void CloseThoseOnLostDevices();
+
+  size_t size() const;
 
  private:
   struct Entry {
@@ -40,6 +50,7 @@ class Workspaces {
   };
 
   const ComputeLimits limits_;
+  const Quota all_tensors_;
 
   mutable absl::Mutex mutex_;
   std::map<std::string, Entry> open_ ABSL_GUARDED_BY(mutex_);

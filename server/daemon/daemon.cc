@@ -1,8 +1,8 @@
 #include "server/daemon/daemon.h"
 
 #include <grpcpp/health_check_service_interface.h>
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <csignal>
@@ -13,7 +13,10 @@
 #include "proto/status_macros.h"
 #include "server/daemon/flags.h"
 #include "server/daemon/listen.h"
+#include "server/daemon/logging.h"
 #include "server/daemon/state_folder.h"
+#include "server/http/http_server.h"
+#include "server/http/rpc_meter.h"
 #include "server/rpc/services.h"
 #include "server/worker/worker_main.h"
 #include "storage/postgres.h"
@@ -22,8 +25,11 @@ namespace rooftune {
 namespace {
 
 constexpr std::chrono::seconds kDrainTime(10);
+constexpr timespec kInspectionPeriod = {.tv_sec = 1};
+constexpr double kSlowestOperation = 10;  // Times its bound. A probe may have to wait for one.
+constexpr int kRestartStatus = 3;
 
-// Threads and workers inherit the mask, so only the sigwait of the main thread sees these.
+// Threads and workers inherit the mask, so only the main thread's wait sees these.
 sigset_t BlockStopSignals() {
   sigset_t signals;
   sigemptyset(&signals);
@@ -33,45 +39,81 @@ sigset_t BlockStopSignals() {
   return signals;
 }
 
+absl::StatusOr<std::unique_ptr<ResultStore>> OpenResults(const DaemonOptions& options) {
+  if (options.store_url.empty()) return OpenStateFolder(options.state_dir);
+  RT_ASSIGN_OR_RETURN(std::unique_ptr<Database> database, OpenPostgres(options.store_url));
+  return ResultStore::Open(std::move(database));
+}
+
+// It does not drain, since calls may be stuck in a driver. The store survives any end.
+[[noreturn]] void ExitForRestart(const DaemonOptions& options, const absl::Status& cause) {
+  if (absl::IsDataLoss(cause) && options.store_url.empty())
+    SetDatabaseAside(options.state_dir, cause);
+  spdlog::critical("exiting, to be restarted: {}", std::string(cause.message()));
+  _exit(kRestartStatus);
+}
+
+void WatchUntilStopped(const DaemonOptions& options, const sigset_t& stop_signals, Monitor& monitor,
+                       grpc::HealthCheckServiceInterface& health) {
+  int signal = 0;
+  while ((signal = sigtimedwait(&stop_signals, nullptr, &kInspectionPeriod)) < 0) {
+    monitor.Inspect();
+    health.SetServingStatus(monitor.healthy());
+    if (const absl::Status fatal = monitor.Recover(); !fatal.ok()) ExitForRestart(options, fatal);
+  }
+  spdlog::info("stopping on SIG{}", sigabbrev_np(signal));
+  health.Shutdown();
+}
+
 absl::Status RunDaemon(const DaemonOptions& options, const Catalog& catalog) {
   const sigset_t stop_signals = BlockStopSignals();
   RT_ASSIGN_OR_RETURN(const auto guard, GuardPort(options.listen, options.access));
-  const std::filesystem::path folder = std::filesystem::absolute(options.state_dir);
-  RT_ASSIGN_OR_RETURN(std::unique_ptr<Database> database, options.store_url.empty()
-                                                              ? OpenStateFolder(folder)
-                                                              : OpenPostgres(options.store_url));
-  RT_ASSIGN_OR_RETURN(const auto store, ResultStore::Open(std::move(database)));
-  ProgramCache programs(folder / "programs", options.program_cache_bytes);
+  RT_ASSIGN_OR_RETURN(const auto store, OpenResults(options));
+  ProgramCache programs(std::filesystem::absolute(options.state_dir) / "programs",
+                        options.program_cache_bytes);
   Stations stations;
   if (!options.no_devices) {
-    RT_ASSIGN_OR_RETURN(stations, Stations::Open(options.stations, *store, catalog, programs));
+    absl::StatusOr<Stations> opened = Stations::Open(options.stations, *store, catalog, programs);
+    if (absl::IsDataLoss(opened.status())) ExitForRestart(options, opened.status());
+    RT_ASSIGN_OR_RETURN(stations, std::move(opened));
   }
   for (const std::unique_ptr<Station>& station : stations.all()) {
     spdlog::info("{}: {}", station->device().id(), IdentityText(station->ledger().device()));
   }
 
   const Exchange exchange(*store, stations);
-  std::unique_ptr<KeyLeases> upstream;
+  std::unique_ptr<HubLink> hub;
   if (!options.upstream.address.empty()) {
-    RT_ASSIGN_OR_RETURN(upstream, LinkUpstream(options.upstream, exchange));
+    RT_ASSIGN_OR_RETURN(hub, LinkUpstream(options.upstream, exchange));
+  }
+  Tuner tuner(stations, hub.get(), options.tuner);
+  Engine engine(stations, tuner, options.limits);
+  Monitor monitor(engine, *store, hub.get(),
+                  absl::Seconds(options.stations.hang_seconds +
+                                kSlowestOperation * options.tuner.max_operation_seconds));
+
+  prometheus::Registry rpcs;
+  const Observatory observatory{exchange, catalog, tuner, engine, monitor, hub.get(), rpcs};
+  std::unique_ptr<HttpServer> http;
+  Interceptors interceptors;
+  if (!options.http.empty()) {
+    interceptors.push_back(MakeRpcMeter(rpcs));
+    RT_ASSIGN_OR_RETURN(http, HttpServer::Start(options.http, options.access, observatory));
   }
 
-  Tuner tuner(stations, upstream.get(), options.tuner);
-  Engine engine(stations, tuner, options.limits);
-  const auto tuning = MakeTuningService(exchange, catalog, tuner);
-  const auto fleet = MakeFleetService(exchange, options.lease_seconds);
+  const auto tuning = MakeTuningService(exchange, catalog, tuner, monitor, options.files);
+  const auto fleet = MakeFleetService(exchange, options.lease_seconds, options.files);
   const auto compute = MakeComputeService(engine);
   RT_ASSIGN_OR_RETURN(
-      const auto server,
-      Listen(options.listen, guard, std::array{tuning.get(), compute.get(), fleet.get()}));
+      const Listening port,
+      Listen(options.listen, guard, std::array{tuning.get(), compute.get(), fleet.get()},
+             options.max_calls, std::move(interceptors)));
+  std::cout << "listening on " << port.address << std::endl;
 
-  int signal = 0;
-  sigwait(&stop_signals, &signal);
-  spdlog::info("stopping on SIG{}", sigabbrev_np(signal));
-  server->GetHealthCheckService()->Shutdown();
+  WatchUntilStopped(options, stop_signals, monitor, *port.server->GetHealthCheckService());
   tuner.jobs().Shutdown();
   engine.workspaces.CloseAll();
-  server->Shutdown(std::chrono::system_clock::now() + kDrainTime);
+  port.server->Shutdown(std::chrono::system_clock::now() + kDrainTime);
   return absl::OkStatus();
 }
 
@@ -88,11 +130,9 @@ int DaemonMain(int argc, char** argv, const Catalog& catalog) {
   const DaemonOptions* const options = std::get_if<DaemonOptions>(&parsed);
   if (options == nullptr) return std::get<int>(parsed);
 
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("rooftuned"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %l: %v");
-  spdlog::set_level(spdlog::level::from_str(options->log_level));
+  StartLogging(options->log_level, options->json_logs);
   const absl::Status status = RunDaemon(*options, catalog);
-  if (!status.ok()) std::cerr << "rooftuned: " << status.message() << "\n";
+  if (!status.ok()) spdlog::critical("{}", std::string(status.message()));
   return status.ok() ? 0 : 1;
 }
 

@@ -3,9 +3,12 @@
 #include <CLI/CLI.hpp>
 #include <cstdlib>
 #include <map>
+#include <sstream>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 
 namespace rooftune {
 namespace {
@@ -33,6 +36,8 @@ void AddChoice(CLI::App& app, const char* flag, Enum& value, const char* help,
 
 void AddServingFlags(CLI::App& app, DaemonOptions& options) {
   app.add_option("--listen", options.listen, "HOST:PORT, where port 0 picks one, or unix:PATH");
+  app.add_option("--http", options.http, "Serves the status page, /metrics and /healthz there")
+      ->type_name("HOST:PORT");
   app.add_option("--state-dir", options.state_dir, "For the database and compiled programs");
   CLI::Option* const device =
       app.add_option("--device", options.stations.selectors,
@@ -41,7 +46,9 @@ void AddServingFlags(CLI::App& app, DaemonOptions& options) {
   device->delimiter(',')->default_str("");
   app.add_flag("--no-devices", options.no_devices, "Be only a hub")->excludes(device);
   app.add_option("--log-level", options.log_level)
-      ->check(CLI::IsMember({"debug", "info", "warn", "error"}));
+      ->transform(CLI::IsMember({"debug", "info", "warn", "error"}, CLI::ignore_case));
+  AddChoice(app, "--log-format", options.json_logs, "For the log on standard error",
+            {{"text", false}, {"json", true}});
 }
 
 void AddTuningFlags(CLI::App& app, DaemonOptions& options) {
@@ -107,24 +114,89 @@ void AddAccessFlags(CLI::App& app, AccessOptions& access) {
 
 void AddLimitFlags(CLI::App& app, DaemonOptions& options) {
   app.option_defaults()->group("Limits");
-  const CLI::Validator size = CLI::AsSizeValue(/*kb_is_1000=*/false).description("SIZE");
-  app.add_option("--memory-limit", options.stations.memory_limit_bytes,
-                 "For tensors and tuning on each device, such as 8GiB; 0 is 7/8 of its memory")
-      ->transform(size);
-  app.add_option("--program-cache-limit", options.program_cache_bytes,
-                 "For compiled programs on disk")
-      ->transform(size);
-  const auto add = [&](const char* flag, auto& limit, const char* help) {
-    app.add_option(flag, limit, help)->check(CLI::PositiveNumber);
+  const auto add_size = [&](const char* flag, int64_t& limit, const char* help) {
+    app.add_option(flag, limit, help)
+        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description("SIZE"));
   };
+  add_size("--memory-limit", options.stations.memory_limit_bytes,
+           "For tensors and tuning on each device, such as 8GiB; 0 is 7/8 of its memory");
+  add_size("--max-client-memory", options.limits.client_bytes,
+           "For one client's tensors; 0 is no limit");
+  add_size("--max-tensor-bytes", options.limits.tensor_bytes, "0 is the device's largest buffer");
+  add_size("--program-cache-limit", options.program_cache_bytes, "For compiled programs on disk");
+  add_size("--max-workload-bytes", options.files.workload_bytes, "Of a workload file");
+  add_size("--max-line-bytes", options.files.line_bytes, "Of one of its lines");
+  add_size("--max-import-bytes", options.files.import_bytes, "Of memory, for one import");
+  const auto add = [&](const char* flag, auto& limit, const char* help) {
+    return app.add_option(flag, limit, help)->check(CLI::Range(1e-6, 1e9).description(""));
+  };
+  add("--max-rank", options.limits.rank, "A tensor's axes")->check(CLI::Range(1, kMaxRank));
   add("--max-workspaces", options.limits.workspaces, "Clients that hold tensors");
   add("--max-tensors", options.limits.tensors, "In one workspace, and shared by name");
+  add("--max-total-tensors", options.limits.total_tensors, "In all workspaces");
   add("--max-steps", options.limits.steps, "In one batch");
-  add("--max-operation-seconds", options.limits.operation_seconds, "An operation's roofline bound");
+  add("--max-operation-seconds", options.tuner.max_operation_seconds,
+      "An operation's roofline bound");
+  add("--max-queue-seconds", options.limits.client_queue_seconds,
+      "How far one client may run ahead of a device");
+  add("--max-client-calls", options.limits.client_calls, "One client's calls at once");
+  add("--max-calls", options.max_calls, "All calls at once, with one for each workspace");
   add("--max-jobs", options.tuner.max_jobs, "Unfinished tuning jobs");
   add("--max-misses", options.tuner.max_misses, "Untuned keys that are tracked");
   add("--max-budget-seconds", options.tuner.max_budget_seconds, "For tuning one key");
 }
+
+void AddFlags(CLI::App& app, DaemonOptions& options) {
+  app.option_defaults()->always_capture_default();
+  app.allow_config_extras(false);
+  AddServingFlags(app, options);
+  AddTuningFlags(app, options);
+  AddFleetFlags(app, options);
+  AddAccessFlags(app, options.access);
+  AddLimitFlags(app, options);
+}
+
+// CLI11's format, read a line at a time so that an error can say where it is.
+class ConfigLines final : public CLI::ConfigBase {
+ public:
+  std::vector<CLI::ConfigItem> from_config(std::istream& file) const override {
+    const absl::StatusOr<std::string> text = client::ReadText(file, "it");
+    if (!text.ok()) throw CLI::ValidationError("--config", std::string(text.status().message()));
+    std::vector<CLI::ConfigItem> items;
+    int number = 0;
+    for (const absl::string_view padded : absl::StrSplit(*text, '\n')) {
+      number++;
+      const std::string line(absl::StripAsciiWhitespace(padded));
+      if (const std::string fault = FaultOf(line); !fault.empty()) {
+        throw CLI::ValidationError("--config", absl::StrCat("line ", number, ": ", fault));
+      }
+      std::istringstream alone(line);
+      std::ranges::move(ConfigBase::from_config(alone), std::back_inserter(items));
+    }
+    return items;
+  }
+
+ private:
+  static std::string FaultOf(const std::string& line) {
+    constexpr char kExpected[] = "expected FLAG = VALUE, with a flag of --help less its dashes";
+    if (line.empty() || line.starts_with('#')) return "";
+    if (line.starts_with('[')) return kExpected;
+    CLI::App trial;
+    DaemonOptions unused;
+    AddFlags(trial, unused);
+    try {
+      std::istringstream alone(line);
+      trial.parse_from_stream(alone);
+    } catch (const CLI::ConfigError&) {
+      return kExpected;
+    } catch (const CLI::RequiresError&) {
+      return "";  // What it needs may be on another line.
+    } catch (const CLI::ParseError& error) {
+      return error.what();
+    }
+    return "";
+  }
+};
 
 }  // namespace
 
@@ -134,15 +206,11 @@ std::variant<DaemonOptions, int> ParseFlags(int argc, char** argv) {
                "rooftuned");
   app.footer(
       "Each flag is also a variable: --state-dir is ROOFTUNE_STATE_DIR.\n\n"
-      "Example:\n  rooftuned --device gpu --state-dir /var/lib/rooftune");
-  app.option_defaults()->always_capture_default();
+      "Examples:\n  rooftuned --device gpu --state-dir /var/lib/rooftune --http 127.0.0.1:7412\n"
+      "  rooftuned --config /etc/rooftune/rooftuned.conf");
   app.set_config("--config", "", "A file of flag = value lines");
-  app.allow_config_extras(false);
-  AddServingFlags(app, options);
-  AddTuningFlags(app, options);
-  AddFleetFlags(app, options);
-  AddAccessFlags(app, options.access);
-  AddLimitFlags(app, options);
+  app.config_formatter(std::make_shared<ConfigLines>());
+  AddFlags(app, options);
   for (CLI::Option* const option : app.get_options()) {
     if (option == app.get_help_ptr()) continue;
     const std::string name = absl::StrReplaceAll(option->get_single_name(), {{"-", "_"}});

@@ -8,25 +8,18 @@
 
 #include "server/compute/limits.h"
 #include "server/fleet/upstream.h"
+#include "server/rpc/access.h"
+#include "server/rpc/file_limits.h"
 #include "server/tuner/tuner.h"
 
 namespace rooftune {
 
-// Each path may be empty.
-struct AccessOptions {
-  bool tls() const { return !cert_file.empty() || !key_file.empty() || !client_ca_file.empty(); }
-
-  std::string cert_file;
-  std::string key_file;
-  std::string client_ca_file;
-  std::string tokens_file;
-  bool insecure = false;
-};
-
 struct DaemonOptions {
   std::string listen = "127.0.0.1:7411";
+  std::string http;
   std::string state_dir;
   std::string log_level = "info";
+  bool json_logs = false;
   bool no_devices = false;
   int64_t program_cache_bytes = int64_t{512} << 20;
   std::string store_url;
@@ -36,6 +29,8 @@ struct DaemonOptions {
   StationOptions stations;
   TunerOptions tuner;
   ComputeLimits limits;
+  FileLimits files;
+  int max_calls = 4096;
 };
 
 // From flags, then a --config file, then ROOFTUNE_* variables. Where there is nothing to run, as

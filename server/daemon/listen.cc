@@ -3,10 +3,9 @@
 #include <grpc/grpc.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/server_builder.h>
-#include <spdlog/spdlog.h>
 
-#include <iostream>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -23,26 +22,6 @@ constexpr int kLeastClientPingMillis = 10'000;
 
 using Guard = std::shared_ptr<grpc::ServerCredentials>;
 
-absl::Status CheckExposure(const std::string& address, const AccessOptions& access) {
-  const bool authenticates = !access.tokens_file.empty() || !access.client_ca_file.empty();
-  if (client::LocalTransport(address) || (access.tls() && authenticates)) return absl::OkStatus();
-  if (!access.insecure) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(address,
-                     " is not localhost, 127.0.0.1, [::1] or a Unix socket, so it needs TLS "
-                     "(--tls-cert and --tls-key) and either --tokens or --tls-client-ca. "
-                     "To serve anybody who can reach it, say --insecure"));
-  }
-  if (authenticates) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--tokens on ", address,
-                     " needs --tls-cert and --tls-key, even with --insecure: "
-                     "tokens never cross a network in the clear"));
-  }
-  spdlog::warn("anybody who can reach {} may make any call", address);
-  return absl::OkStatus();
-}
-
 absl::StatusOr<Guard> TlsGuard(const AccessOptions& access) {
   RT_ASSIGN_OR_RETURN(const client::Identity identity,
                       client::ReadIdentity(access.cert_file, access.key_file));
@@ -53,13 +32,6 @@ absl::StatusOr<Guard> TlsGuard(const AccessOptions& access) {
     tls.client_certificate_request = GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY;
   }
   return grpc::SslServerCredentials(tls);
-}
-
-absl::StatusOr<Tokens> ReadTokens(const std::string& path) {
-  RT_ASSIGN_OR_RETURN(const std::string text, client::ReadText(path, "the --tokens file"));
-  absl::StatusOr<Tokens> tokens = Tokens::Parse(text);
-  if (tokens.ok()) return tokens;
-  return absl::InvalidArgumentError(absl::StrCat(path, ": ", tokens.status().message()));
 }
 
 }  // namespace
@@ -77,14 +49,15 @@ absl::StatusOr<Guard> GuardPort(const std::string& address, const AccessOptions&
         client::LocalTransport(address).value_or(LOCAL_TCP));
   }
   if (!access.tokens_file.empty()) {
-    RT_ASSIGN_OR_RETURN(Tokens tokens, ReadTokens(access.tokens_file));
+    RT_ASSIGN_OR_RETURN(Tokens tokens, Tokens::Read(access.tokens_file));
     guard->SetAuthMetadataProcessor(MakeGate(std::move(tokens)));
   }
   return guard;
 }
 
-absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const std::string& address, const Guard& guard,
-                                                     std::span<grpc::Service* const> services) {
+absl::StatusOr<Listening> Listen(const std::string& address, const Guard& guard,
+                                 std::span<grpc::Service* const> services, int max_calls,
+                                 Interceptors interceptors) {
   // Never undone. After a write that had to wait, gRPC's own shutdown sits out a 10 s poll.
   grpc_init();
   grpc::EnableDefaultHealthCheckService(true);
@@ -103,6 +76,9 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const std::string& address,
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                              kLeastClientPingMillis);
+  // A call takes a thread, and one more waits for the next.
+  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(max_calls + 1));
+  builder.experimental().SetInterceptorCreators(std::move(interceptors));
   for (grpc::Service* const service : services) {
     builder.RegisterService(service);
   }
@@ -115,8 +91,7 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const std::string& address,
   const std::string bound = address.starts_with("unix:")
                                 ? address
                                 : absl::StrCat(address.substr(0, address.rfind(':')), ":", port);
-  std::cout << "listening on " << bound << std::endl;
-  return server;
+  return Listening{std::move(server), bound};
 }
 
 }  // namespace rooftune

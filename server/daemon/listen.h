@@ -8,21 +8,30 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/daemon/flags.h"
+#include "server/rpc/access.h"
 
 namespace rooftune {
 
-// Reads the files. It refuses to leave an address that other machines can reach without TLS and
-// authentication, unless `access.insecure` says so.
+// Checks the address's exposure, and reads the files.
 absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> GuardPort(const std::string& address,
                                                                    const AccessOptions& access);
 
-// Serves these services, health and reflection, and prints where.
-absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(
-    const std::string& address, const std::shared_ptr<grpc::ServerCredentials>& guard,
-    std::span<grpc::Service* const> services);
+using Interceptors =
+    std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>>;
+
+struct Listening {
+  std::unique_ptr<grpc::Server> server;
+  std::string address;  // With the port that was picked.
+};
+
+// Serves these services, health and reflection.
+absl::StatusOr<Listening> Listen(const std::string& address,
+                                 const std::shared_ptr<grpc::ServerCredentials>& guard,
+                                 std::span<grpc::Service* const> services, int max_calls,
+                                 Interceptors interceptors);
 
 }  // namespace rooftune
 

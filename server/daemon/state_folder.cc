@@ -15,6 +15,8 @@
 namespace rooftune {
 namespace {
 
+constexpr char kDatabaseName[] = "rooftune.db";
+
 absl::Status LockFolder(const std::filesystem::path& folder) {
   const auto unwritable = [&](const std::string& cause) {
     return absl::FailedPreconditionError(absl::StrCat("cannot write to the state folder ",
@@ -32,22 +34,30 @@ absl::Status LockFolder(const std::filesystem::path& folder) {
                    ". Stop it, or name another folder with --state-dir"));
 }
 
+absl::StatusOr<std::unique_ptr<ResultStore>> OpenStore(const std::filesystem::path& folder) {
+  RT_ASSIGN_OR_RETURN(std::unique_ptr<Database> database, OpenSqlite(folder / kDatabaseName));
+  return ResultStore::Open(std::move(database));
+}
+
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Database>> OpenStateFolder(const std::filesystem::path& folder) {
+absl::StatusOr<std::unique_ptr<ResultStore>> OpenStateFolder(const std::filesystem::path& folder) {
   RT_RETURN_IF_ERROR(LockFolder(folder));
-  const std::string path = folder / "rooftune.db";
-  absl::StatusOr<std::unique_ptr<Database>> database = OpenSqlite(path);
-  if (!absl::IsDataLoss(database.status())) return database;
+  absl::StatusOr<std::unique_ptr<ResultStore>> store = OpenStore(folder);
+  if (!absl::IsDataLoss(store.status())) return store;
+  SetDatabaseAside(folder, store.status());
+  return OpenStore(folder);
+}
 
+void SetDatabaseAside(const std::filesystem::path& folder, const absl::Status& damage) {
+  const std::string path = folder / kDatabaseName;
   const std::string aside = absl::StrCat(path, ".corrupt-", absl::ToUnixMillis(absl::Now()));
   for (const char* const suffix : {"-shm", "-wal", ""}) {
     std::error_code absent;
     std::filesystem::rename(path + suffix, aside + suffix, absent);
   }
-  spdlog::error("{}. It is kept as {}, and tuning starts afresh",
-                std::string(database.status().message()), aside);
-  return OpenSqlite(path);
+  spdlog::error("{}. It is kept as {}, and tuning starts afresh", std::string(damage.message()),
+                aside);
 }
 
 }  // namespace rooftune

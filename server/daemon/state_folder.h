@@ -6,13 +6,16 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "storage/database.h"
+#include "storage/result_store.h"
 
 namespace rooftune {
 
 // Creates the folder, locks it against other daemons until this process ends, and opens its
-// database. A corrupt database is renamed, and a new one takes its place.
-absl::StatusOr<std::unique_ptr<Database>> OpenStateFolder(const std::filesystem::path& folder);
+// store. A corrupt database is set aside, and a new one takes its place.
+absl::StatusOr<std::unique_ptr<ResultStore>> OpenStateFolder(const std::filesystem::path& folder);
+
+// Renames the folder's database, and logs the `damage`.
+void SetDatabaseAside(const std::filesystem::path& folder, const absl::Status& damage);
 
 }  // namespace rooftune
 

@@ -9,17 +9,17 @@
 namespace rooftune {
 
 Device::Device(FoundDevice found, const Context& context, Queue queue, BinaryStore& binaries,
-               int64_t memory_limit_bytes, std::shared_ptr<std::byte> pinned)
+               Turns& turns, int64_t memory_limit_bytes, std::shared_ptr<std::byte> pinned)
     : found_(std::move(found)),
       queue_(std::move(queue)),
       programs_(context, &binaries),
       memory_(context, memory_limit_bytes),
-      // A failure of the queue is for the clients that wait on it to report.
-      turns_([this] { queue_.Finish().IgnoreError(); }),
-      staging_(queue_, turns_, std::move(pinned)) {}
+      turns_(turns),
+      staging_(queue_, turns_, std::move(pinned)),
+      pulse_(found_.id) {}
 
 absl::StatusOr<std::unique_ptr<Device>> Device::Open(const FoundDevice& found,
-                                                     BinaryStore& binaries,
+                                                     BinaryStore& binaries, Turns& turns,
                                                      int64_t memory_limit_bytes) {
   RT_ASSIGN_OR_RETURN(const Context context, Context::Create(found.handle));
   RT_ASSIGN_OR_RETURN(Queue queue, Queue::Create(context, /*profiling=*/true));
@@ -28,8 +28,10 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(const FoundDevice& found,
   const int64_t most = found.info.memory_bytes() / 8 * 7;
   const int64_t limit =
       memory_limit_bytes == 0 ? most : std::min(memory_limit_bytes, found.info.memory_bytes());
-  return std::unique_ptr<Device>(
-      new Device(found, context, std::move(queue), binaries, limit, std::move(pinned)));
+  std::unique_ptr<Device> device(
+      new Device(found, context, std::move(queue), binaries, turns, limit, std::move(pinned)));
+  RT_RETURN_IF_ERROR(device->pulse().Start(context));
+  return device;
 }
 
 absl::Status CheckFitsDevice(const Device& device, const Problem& problem) {

@@ -1,4 +1,4 @@
-// A device that the daemon owns.
+// One context on a device that the daemon owns.
 #ifndef ROOFTUNE_SERVER_DEVICE_DEVICE_H_
 #define ROOFTUNE_SERVER_DEVICE_DEVICE_H_
 
@@ -11,6 +11,7 @@
 #include "kernels/runtime/devices.h"
 #include "kernels/runtime/programs.h"
 #include "server/device/memory_pool.h"
+#include "server/device/pulse.h"
 #include "server/device/staging.h"
 #include "server/device/turns.h"
 
@@ -19,9 +20,9 @@ namespace rooftune {
 // All clients' work goes through its one in-order queue, under a Turns::ClientPass. Thread-safe.
 class Device {
  public:
-  // `binaries` must outlive it. A limit of 0 means most of the device's memory.
+  // `binaries` and `turns` must outlive it. A limit of 0 means most of the device's memory.
   static absl::StatusOr<std::unique_ptr<Device>> Open(const FoundDevice& found,
-                                                      BinaryStore& binaries,
+                                                      BinaryStore& binaries, Turns& turns,
                                                       int64_t memory_limit_bytes);
 
   const FoundDevice& found() const { return found_; }
@@ -33,17 +34,19 @@ class Device {
   MemoryPool& memory() { return memory_; }
   Turns& turns() { return turns_; }
   Staging& staging() { return staging_; }
+  Pulse& pulse() { return pulse_; }
 
  private:
   Device(FoundDevice found, const Context& context, Queue queue, BinaryStore& binaries,
-         int64_t memory_limit_bytes, std::shared_ptr<std::byte> pinned);
+         Turns& turns, int64_t memory_limit_bytes, std::shared_ptr<std::byte> pinned);
 
   const FoundDevice found_;
   const Queue queue_;
   Programs programs_;
   MemoryPool memory_;
-  Turns turns_;
+  Turns& turns_;
   Staging staging_;
+  Pulse pulse_;
 };
 
 // Whether each of the problem's tensors fits in one of the device's buffers.

@@ -12,7 +12,6 @@ namespace {
 
 constexpr int64_t kMinBufferBytes = 512;
 constexpr size_t kMaxSpares = 1024;
-constexpr int kSpareDivisor = 4;  // Spares take at most this part of the limit.
 
 // Sixteen sizes to each doubling, so that similar tensors share buffers and waste 6% at most.
 int64_t SizeClass(int64_t bytes) {
@@ -81,7 +80,13 @@ void MemoryPool::TakeBack(const Buffer& buffer) {
   allocated_bytes_ -= buffer.bytes();
   spare_bytes_ += buffer.bytes();
   spares_.push_front(buffer);
-  DropSparesOver(limit_bytes_ / kSpareDivisor);
+  DropSparesOver(most_spare_bytes_);
+}
+
+void MemoryPool::KeepNoSpares() {
+  const absl::MutexLock lock(&mutex_);
+  most_spare_bytes_ = 0;
+  DropSparesOver(0);
 }
 
 absl::Status MemoryPool::Lend(int64_t bytes, std::function<void()> recall) {

@@ -22,7 +22,9 @@ using PooledBuffer = std::shared_ptr<const Buffer>;
 class MemoryPool {
  public:
   MemoryPool(Context context, int64_t limit_bytes)
-      : context_(std::move(context)), limit_bytes_(limit_bytes) {}
+      : context_(std::move(context)),
+        limit_bytes_(limit_bytes),
+        most_spare_bytes_(limit_bytes / 4) {}
 
   int64_t limit_bytes() const { return limit_bytes_; }
 
@@ -36,6 +38,9 @@ class MemoryPool {
   // the loan ends and `recall` is called, which must not use the pool.
   absl::Status Lend(int64_t bytes, std::function<void()> recall);
   void EndLoan();
+
+  // Frees the spare buffers, and from now on each that comes back.
+  void KeepNoSpares();
 
  private:
   absl::Status CheckRoom(int64_t bytes) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -52,6 +57,7 @@ class MemoryPool {
   std::function<void()> recall_ ABSL_GUARDED_BY(mutex_);
   std::deque<Buffer> spares_ ABSL_GUARDED_BY(mutex_);  // The latest first.
   int64_t spare_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t most_spare_bytes_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace rooftune

@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <set>
 #include <thread>
@@ -23,7 +22,7 @@ constexpr std::chrono::seconds kHubPatience(3);
 constexpr char kSyncStateName[] = "upstream";
 constexpr int kRenewalsPerLease = 4;
 
-class Upstream final : public KeyLeases {
+class Upstream final : public HubLink {
  public:
   Upstream(const UpstreamOptions& options, const Exchange& exchange,
            const std::shared_ptr<grpc::Channel>& channel, v1::SyncState state)
@@ -52,6 +51,16 @@ class Upstream final : public KeyLeases {
     if (!response->granted()) return nullptr;
     const double seconds = std::max(response->lease_seconds() / kRenewalsPerLease, 0.1);
     return std::make_shared<Lease>(*this, std::move(request), absl::Seconds(seconds));
+  }
+
+  absl::Status status() const override {
+    const absl::MutexLock lock(&status_mutex_);
+    return status_;
+  }
+
+  absl::StatusOr<int64_t> OutboxDepth() const override {
+    ResultStore& store = exchange_.store();
+    return store.log().CountObservationsBy(store.id(), State().published());
   }
 
  private:
@@ -98,7 +107,8 @@ class Upstream final : public KeyLeases {
 
   // Logs each change, rather than each failure.
   void NoteHealth(const absl::Status& status) {
-    if (last_code_.exchange(status.code()) == status.code()) return;
+    const absl::MutexLock lock(&status_mutex_);
+    if (std::exchange(status_, status).code() == status.code()) return;
     if (status.ok()) {
       spdlog::info("in step with the hub at {}", options_.address);
     } else {
@@ -115,7 +125,7 @@ class Upstream final : public KeyLeases {
     return exchange_.Merge(known);
   }
 
-  v1::SyncState State() {
+  v1::SyncState State() const {
     const absl::MutexLock lock(&state_mutex_);
     return state_;
   }
@@ -178,11 +188,14 @@ class Upstream final : public KeyLeases {
   const Exchange& exchange_;
   Hub hub_;
   const std::string holder_ = RandomId();  // Machines made from one image share their store's id.
-  std::atomic<absl::StatusCode> last_code_ = absl::StatusCode::kUnknown;
   absl::Notification stopping_;
 
+  mutable absl::Mutex status_mutex_;
+  absl::Status status_ ABSL_GUARDED_BY(status_mutex_) =
+      absl::UnknownError("it has not answered yet");
+
   absl::Mutex publish_mutex_ ABSL_ACQUIRED_BEFORE(state_mutex_);
-  absl::Mutex state_mutex_;
+  mutable absl::Mutex state_mutex_;
   v1::SyncState state_ ABSL_GUARDED_BY(state_mutex_);
 
   std::jthread syncer_;
@@ -190,8 +203,8 @@ class Upstream final : public KeyLeases {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<KeyLeases>> LinkUpstream(const UpstreamOptions& options,
-                                                        const Exchange& exchange) {
+absl::StatusOr<std::unique_ptr<HubLink>> LinkUpstream(const UpstreamOptions& options,
+                                                      const Exchange& exchange) {
   RT_ASSIGN_OR_RETURN(const auto channel,
                       client::OpenChannel(options.address, options.credentials));
   RT_ASSIGN_OR_RETURN(const std::string stored,

@@ -18,11 +18,21 @@ struct UpstreamOptions {
   double sync_seconds = 5;
 };
 
+// Thread-safe.
+class HubLink : public KeyLeases {
+ public:
+  // The outcome of the latest call to the hub.
+  virtual absl::Status status() const = 0;
+
+  // How many of this node's observations the hub has yet to acknowledge.
+  virtual absl::StatusOr<int64_t> OutboxDepth() const = 0;
+};
+
 // Starts a thread that pulls the entries of the daemon's device models, publishes its own, and
 // renews its leases. The outbox is the store itself: the observations past the position that the
 // hub last acknowledged. `exchange` must outlive the link.
-absl::StatusOr<std::unique_ptr<KeyLeases>> LinkUpstream(const UpstreamOptions& options,
-                                                        const Exchange& exchange);
+absl::StatusOr<std::unique_ptr<HubLink>> LinkUpstream(const UpstreamOptions& options,
+                                                      const Exchange& exchange);
 
 }  // namespace rooftune
 

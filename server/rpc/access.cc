@@ -1,10 +1,13 @@
 #include "server/rpc/access.h"
 
+#include <spdlog/spdlog.h>
+
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "client/cpp/channel.h"
 
 namespace rooftune {
 namespace {
@@ -80,6 +83,26 @@ class Gate final : public grpc::AuthMetadataProcessor {
 };
 
 }  // namespace
+
+absl::Status CheckExposure(const std::string& address, const AccessOptions& access) {
+  if (client::LocalTransport(address) || (access.tls() && access.authenticates()))
+    return absl::OkStatus();
+  if (!access.insecure) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(address,
+                     " is not localhost, 127.0.0.1, [::1] or a Unix socket, so it needs TLS "
+                     "(--tls-cert and --tls-key) and either --tokens or --tls-client-ca. "
+                     "To serve anybody who can reach it, say --insecure"));
+  }
+  if (access.authenticates()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--tokens on ", address,
+                     " needs --tls-cert and --tls-key, even with --insecure: "
+                     "tokens never cross a network in the clear"));
+  }
+  spdlog::warn("anybody who can reach {} may make any call", address);
+  return absl::OkStatus();
+}
 
 std::shared_ptr<grpc::AuthMetadataProcessor> MakeGate(Tokens tokens) {
   return std::make_shared<Gate>(std::move(tokens));

@@ -43,6 +43,7 @@ class ComputeService final : public v1::Compute::Service {
       v1::UploadRequest first;
       if (!reader->Read(&first)) return absl::InvalidArgumentError("the upload has no message");
       const uint64_t ids[] = {first.id()};
+      RT_ASSIGN_OR_RETURN(const Quota::Share call, BeginCall(first.workspace()));
       RT_ASSIGN_OR_RETURN(rooftune::Upload upload, BeginUpload(first));
       RT_RETURN_IF_ERROR(upload.Append(first.data()));
       for (v1::UploadRequest next; reader->Read(&next);) {
@@ -51,18 +52,20 @@ class ComputeService final : public v1::Compute::Service {
       if (context->IsCancelled()) return ClientGone();
 
       RT_ASSIGN_OR_RETURN(const auto workspace, engine_.workspaces.Find(first.workspace()));
-      Launcher launcher(engine_.kernels, *workspace, {});
+      Launcher launcher(engine_.kernels, *workspace, {.should_stop = WhenCancelled(context)});
       RT_ASSIGN_OR_RETURN(const Tensor tensor, upload.Finish(launcher));
       *response->mutable_tensor() = tensor.Describe(first.id());
       return workspace->Add(ids, {&tensor, 1});
     });
   }
 
-  grpc::Status Download(grpc::ServerContext*, const v1::DownloadRequest* request,
+  grpc::Status Download(grpc::ServerContext* context, const v1::DownloadRequest* request,
                         grpc::ServerWriter<v1::DownloadResponse>* writer) override {
     return Handle([&]() -> absl::Status {
       v1::DownloadResponse response;
-      RT_ASSIGN_OR_RETURN(const Tensor tensor, BeginDownload(*request, *response.mutable_tensor()));
+      RT_ASSIGN_OR_RETURN(const Quota::Share call, BeginCall(request->workspace()));
+      RT_ASSIGN_OR_RETURN(const Tensor tensor,
+                          BeginDownload(context, *request, *response.mutable_tensor()));
       const auto send = [&](std::string& chunk) {
         response.mutable_data()->swap(chunk);
         const bool sent = writer->Write(response);
@@ -83,22 +86,29 @@ class ComputeService final : public v1::Compute::Service {
   }
 
  private:
-  // Neither of these keeps the workspace, so a stalled transfer holds no tensor but its own.
+  // None of these keeps the workspace, so a stalled transfer holds no tensor but its own.
+
+  absl::StatusOr<Quota::Share> BeginCall(const std::string& id) const {
+    RT_ASSIGN_OR_RETURN(const auto workspace, engine_.workspaces.Find(id));
+    return workspace->BeginCall();
+  }
 
   absl::StatusOr<rooftune::Upload> BeginUpload(const v1::UploadRequest& first) {
     RT_ASSIGN_OR_RETURN(const auto workspace, engine_.workspaces.Find(first.workspace()));
     const uint64_t ids[] = {first.id()};
     RT_RETURN_IF_ERROR(workspace->CheckNewIds(ids));
     RT_ASSIGN_OR_RETURN(Station* const station, engine_.StationFor(*workspace, first.device()));
-    return rooftune::Upload::Begin(*station, first.header());
+    return rooftune::Upload::Begin(*workspace, *station, first.header());
   }
 
-  absl::StatusOr<Tensor> BeginDownload(const v1::DownloadRequest& request, v1::TensorInfo& info) {
+  absl::StatusOr<Tensor> BeginDownload(grpc::ServerContext* context,
+                                       const v1::DownloadRequest& request, v1::TensorInfo& info) {
     RT_ASSIGN_OR_RETURN(const auto workspace, engine_.workspaces.Find(request.workspace()));
     RT_ASSIGN_OR_RETURN(const Tensor tensor, workspace->Find(request.id()));
     info = tensor.Describe(request.id());
     RT_RETURN_IF_ERROR(workspace->CheckErrorWords());
-    return Launcher(engine_.kernels, *workspace, {}).RowMajor(tensor);
+    return Launcher(engine_.kernels, *workspace, {.should_stop = WhenCancelled(context)})
+        .RowMajor(tensor);
   }
 
   Engine& engine_;

@@ -15,12 +15,14 @@ namespace {
 constexpr int kMaxPulledModels = 64;
 constexpr size_t kMaxLeaseNameBytes = 2000;
 constexpr size_t kMaxReplyBytes = 3 << 20;
-constexpr size_t kMaxImportBytes = 1 << 30;  // It is held in memory until its stream ends.
 
 class FleetService final : public v1::Fleet::Service {
  public:
-  FleetService(const Exchange& exchange, double lease_seconds)
-      : exchange_(exchange), log_(exchange.store().log()), lease_seconds_(lease_seconds) {}
+  FleetService(const Exchange& exchange, double lease_seconds, FileLimits limits)
+      : exchange_(exchange),
+        log_(exchange.store().log()),
+        lease_seconds_(lease_seconds),
+        limits_(limits) {}
 
   grpc::Status Publish(grpc::ServerContext*, const v1::PublishRequest* request,
                        v1::PublishResponse*) override {
@@ -107,9 +109,10 @@ class FleetService final : public v1::Fleet::Service {
       for (v1::ImportRequest page; !page.last();) {
         if (!reader->Read(&page)) return absl::InvalidArgumentError("the import has no last page");
         bytes += page.SpaceUsedLong();
-        if (bytes > kMaxImportBytes) {
-          return absl::ResourceExhaustedError(absl::StrCat("an import may take ", kMaxImportBytes,
-                                                           " bytes of memory: split the file"));
+        if (bytes > limits_.import_bytes) {
+          return absl::ResourceExhaustedError(
+              absl::StrCat("the import takes more than --max-import-bytes, ", limits_.import_bytes,
+                           ", of memory: split the file"));
         }
         entries.insert(entries.end(), page.entries().begin(), page.entries().end());
       }
@@ -122,12 +125,14 @@ class FleetService final : public v1::Fleet::Service {
   const Exchange& exchange_;
   ExchangeLog& log_;
   const double lease_seconds_;
+  const FileLimits limits_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeFleetService(const Exchange& exchange, double lease_seconds) {
-  return std::make_unique<FleetService>(exchange, lease_seconds);
+std::unique_ptr<grpc::Service> MakeFleetService(const Exchange& exchange, double lease_seconds,
+                                                FileLimits limits) {
+  return std::make_unique<FleetService>(exchange, lease_seconds, limits);
 }
 
 }  // namespace rooftune

@@ -29,7 +29,16 @@ const v1::Record* RecordBehind(const v1::Choice& choice, const Evidence& evidenc
   return found == records.end() ? evidence.TunedOrShared("") : *found;
 }
 
-}  // namespace
+v1::Result DescribeRecord(const Stations& stations, const Catalog& catalog,
+                          const v1::Record& record) {
+  v1::Result result;
+  *result.mutable_record() = record;
+  if (record.finalists().empty()) return result;
+  result.set_kernel_id(BlueprintText(record.finalists(0).blueprint()));
+  const bool of_a_served_device = stations.all().empty() || stations.Find("", record.device()).ok();
+  result.set_current(of_a_served_device && IsCurrent(catalog, record.finalists(0)));
+  return result;
+}
 
 v1::Device DescribeStation(const Stations& stations, const Station& station) {
   v1::Device device;
@@ -41,11 +50,31 @@ v1::Device DescribeStation(const Stations& stations, const Station& station) {
   device.set_is_default(stations.Find("").value_or(nullptr) == &station);
   device.set_memory_limit_bytes(station.device().memory().limit_bytes());
   device.set_memory_used_bytes(station.device().memory().used_bytes());
+  device.set_lost(station.device().pulse().lost());
   return device;
 }
 
-absl::StatusOr<v1::ParseWorkloadResponse> DescribeWorkload(const std::string& text) {
-  const std::vector<WorkloadLine> lines = ParseWorkload(text);
+}  // namespace
+
+v1::ListDevicesResponse DescribeDevices(const Stations& stations, const Monitor& monitor) {
+  v1::ListDevicesResponse response;
+  for (const std::unique_ptr<Station>& station : stations.all()) {
+    *response.add_devices() = DescribeStation(stations, *station);
+  }
+  for (std::string& warning : monitor.Warnings()) {
+    response.add_warnings(std::move(warning));
+  }
+  return response;
+}
+
+absl::StatusOr<v1::ParseWorkloadResponse> DescribeWorkload(const std::string& text,
+                                                           FileLimits limits) {
+  if (std::ssize(text) > limits.workload_bytes) {
+    return absl::ResourceExhaustedError(absl::StrCat("the workload has ", text.size(),
+                                                     " bytes, and --max-workload-bytes is ",
+                                                     limits.workload_bytes));
+  }
+  const std::vector<WorkloadLine> lines = ParseWorkload(text, limits.line_bytes);
   if (lines.size() > kMaxWorkloadLines) {
     return absl::ResourceExhaustedError(
         absl::StrCat("a workload may have ", kMaxWorkloadLines, " problems, not ", lines.size()));
@@ -71,15 +100,20 @@ absl::StatusOr<v1::ParseWorkloadResponse> DescribeWorkload(const std::string& te
   return response;
 }
 
-v1::Result DescribeRecord(const Stations& stations, const Catalog& catalog,
-                          const v1::Record& record) {
-  v1::Result result;
-  *result.mutable_record() = record;
-  if (record.finalists().empty()) return result;
-  result.set_kernel_id(BlueprintText(record.finalists(0).blueprint()));
-  const bool of_a_served_device = stations.all().empty() || stations.Find("", record.device()).ok();
-  result.set_current(of_a_served_device && IsCurrent(catalog, record.finalists(0)));
-  return result;
+absl::Status ForEachResultPage(
+    const Exchange& exchange, const Catalog& catalog, const std::string& selector,
+    const std::function<absl::Status(const v1::ListResultsResponse&)>& take) {
+  return exchange.ForEachKeyPage([&](const std::vector<std::string>& keys) -> absl::Status {
+    v1::ListResultsResponse page;
+    for (const std::string& key : keys) {
+      RT_ASSIGN_OR_RETURN(const std::vector<v1::Record> records, exchange.RecordsOf(key));
+      for (const v1::Record& record : records) {
+        if (!exchange.Selects(selector, record.device())) continue;
+        *page.add_results() = DescribeRecord(exchange.stations(), catalog, record);
+      }
+    }
+    return take(page);
+  });
 }
 
 absl::StatusOr<v1::ExplainResponse> ExplainChoice(Station& station, v1::Choice choice) {

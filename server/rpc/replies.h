@@ -2,20 +2,26 @@
 #ifndef ROOFTUNE_SERVER_RPC_REPLIES_H_
 #define ROOFTUNE_SERVER_RPC_REPLIES_H_
 
+#include <functional>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "rooftune/v1/tuning.pb.h"
+#include "server/health/monitor.h"
+#include "server/rpc/file_limits.h"
 #include "server/tuner/stations.h"
 
 namespace rooftune {
 
-v1::Device DescribeStation(const Stations& stations, const Station& station);
+v1::ListDevicesResponse DescribeDevices(const Stations& stations, const Monitor& monitor);
 
-absl::StatusOr<v1::ParseWorkloadResponse> DescribeWorkload(const std::string& text);
+absl::StatusOr<v1::ParseWorkloadResponse> DescribeWorkload(const std::string& text,
+                                                           FileLimits limits);
 
-v1::Result DescribeRecord(const Stations& stations, const Catalog& catalog,
-                          const v1::Record& record);
+// Hands over the results on the devices that `selector` names, a page at a time.
+absl::Status ForEachResultPage(
+    const Exchange& exchange, const Catalog& catalog, const std::string& selector,
+    const std::function<absl::Status(const v1::ListResultsResponse&)>& take);
 
 absl::StatusOr<v1::ExplainResponse> ExplainChoice(Station& station, v1::Choice choice);
 

@@ -8,14 +8,18 @@
 
 #include "server/compute/engine.h"
 #include "server/fleet/exchange.h"
+#include "server/health/monitor.h"
+#include "server/rpc/file_limits.h"
 #include "server/tuner/tuner.h"
 
 namespace rooftune {
 
 std::unique_ptr<grpc::Service> MakeTuningService(const Exchange& exchange, const Catalog& catalog,
-                                                 Tuner& tuner);
+                                                 Tuner& tuner, const Monitor& monitor,
+                                                 FileLimits limits);
 
-std::unique_ptr<grpc::Service> MakeFleetService(const Exchange& exchange, double lease_seconds);
+std::unique_ptr<grpc::Service> MakeFleetService(const Exchange& exchange, double lease_seconds,
+                                                FileLimits limits);
 
 std::unique_ptr<grpc::Service> MakeComputeService(Engine& engine);
 

@@ -8,9 +8,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/cpp/credentials.h"
+#include "proto/status_macros.h"
 
 namespace rooftune {
 namespace {
@@ -39,8 +39,7 @@ const char* RoleName(Role role) { return kRoleNames[static_cast<size_t>(role)]; 
 absl::StatusOr<Tokens> Tokens::Parse(const std::string& text) {
   Tokens tokens;
   int number = 0;
-  const std::string lines = absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
-  for (const absl::string_view line : absl::StrSplit(lines, '\n')) {
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
     ++number;
     const std::vector<std::string> words = WordsBeforeComment(line);
     if (words.empty()) continue;
@@ -50,6 +49,13 @@ absl::StatusOr<Tokens> Tokens::Parse(const std::string& text) {
   }
   if (tokens.entries_.empty()) return absl::InvalidArgumentError("no line has a token");
   return tokens;
+}
+
+absl::StatusOr<Tokens> Tokens::Read(const std::string& path) {
+  RT_ASSIGN_OR_RETURN(const std::string text, client::ReadText(path, "the --tokens file"));
+  absl::StatusOr<Tokens> tokens = Parse(text);
+  if (tokens.ok()) return tokens;
+  return absl::InvalidArgumentError(absl::StrCat(path, ": ", tokens.status().message()));
 }
 
 std::optional<Role> Tokens::Find(std::string_view token) const {

@@ -20,8 +20,9 @@ const char* RoleName(Role role);
 // Keeps only the tokens' digests. Thread-safe.
 class Tokens {
  public:
-  // From lines of "ROLE TOKEN", with # comments. An error gives a line's number, never its text.
-  static absl::StatusOr<Tokens> Parse(const std::string& text);
+  // From a file of lines of "ROLE TOKEN", with # comments. An error gives a line's number, never
+  // its text.
+  static absl::StatusOr<Tokens> Read(const std::string& path);
 
   // Its time does not depend on which token matches, or on how nearly.
   std::optional<Role> Find(std::string_view token) const;
@@ -32,6 +33,7 @@ class Tokens {
     Role role;
   };
 
+  static absl::StatusOr<Tokens> Parse(const std::string& text);
   absl::Status Add(const std::vector<std::string>& words);
 
   std::vector<Entry> entries_;

@@ -19,22 +19,28 @@ absl::StatusOr<ProblemPtr> ProblemOf(const v1::Query& query) {
 
 class TuningService final : public v1::Tuning::Service {
  public:
-  TuningService(const Exchange& exchange, const Catalog& catalog, Tuner& tuner)
-      : exchange_(exchange), stations_(exchange.stations()), catalog_(catalog), tuner_(tuner) {}
+  TuningService(const Exchange& exchange, const Catalog& catalog, Tuner& tuner,
+                const Monitor& monitor, FileLimits limits)
+      : exchange_(exchange),
+        stations_(exchange.stations()),
+        catalog_(catalog),
+        tuner_(tuner),
+        monitor_(monitor),
+        limits_(limits) {}
 
   grpc::Status ListDevices(grpc::ServerContext*, const v1::ListDevicesRequest* request,
                            v1::ListDevicesResponse* response) override {
     for (const std::unique_ptr<Station>& station : stations_.all()) {
       if (request->wait_for_roofline()) tuner_.AwaitRoofline(*station);
-      *response->add_devices() = DescribeStation(stations_, *station);
     }
+    *response = DescribeDevices(stations_, monitor_);
     return grpc::Status::OK;
   }
 
   grpc::Status ParseWorkload(grpc::ServerContext*, const v1::ParseWorkloadRequest* request,
                              v1::ParseWorkloadResponse* response) override {
     return Handle([&]() -> absl::Status {
-      RT_ASSIGN_OR_RETURN(*response, DescribeWorkload(request->text()));
+      RT_ASSIGN_OR_RETURN(*response, DescribeWorkload(request->text(), limits_));
       return absl::OkStatus();
     });
   }
@@ -83,16 +89,8 @@ class TuningService final : public v1::Tuning::Service {
                            grpc::ServerWriter<v1::ListResultsResponse>* writer) override {
     return Handle([&]() -> absl::Status {
       if (!is_bare_hub()) RT_RETURN_IF_ERROR(StationIfNamed(request->device()).status());
-      return exchange_.ForEachKeyPage([&](const std::vector<std::string>& keys) -> absl::Status {
-        v1::ListResultsResponse response;
-        for (const std::string& key : keys) {
-          RT_ASSIGN_OR_RETURN(const std::vector<v1::Record> records, exchange_.RecordsOf(key));
-          for (const v1::Record& record : records) {
-            if (!exchange_.Selects(request->device(), record.device())) continue;
-            *response.add_results() = DescribeRecord(stations_, catalog_, record);
-          }
-        }
-        return writer->Write(response) ? absl::OkStatus() : ClientGone();
+      return ForEachResultPage(exchange_, catalog_, request->device(), [&](const auto& page) {
+        return writer->Write(page) ? absl::OkStatus() : ClientGone();
       });
     });
   }
@@ -100,9 +98,14 @@ class TuningService final : public v1::Tuning::Service {
   grpc::Status Explain(grpc::ServerContext*, const v1::ExplainRequest* request,
                        v1::ExplainResponse* response) override {
     return OnQuery(request->query(), [&](Station& station, const ProblemPtr& problem) {
-      RT_ASSIGN_OR_RETURN(v1::Choice choice, tuner_.Peek(station, *problem));
-      RT_ASSIGN_OR_RETURN(*response, ExplainChoice(station, std::move(choice)));
-      return absl::OkStatus();
+      // Where every kernel has failed, the trials say why.
+      v1::Choice none;
+      none.set_device(station.device().id());
+      none.set_problem(problem->Text());
+      none.set_key(problem->Key());
+      const absl::StatusOr<v1::Choice> choice = tuner_.Peek(station, *problem);
+      RT_ASSIGN_OR_RETURN(*response, ExplainChoice(station, choice.value_or(none)));
+      return response->trials().empty() ? choice.status() : absl::OkStatus();
     });
   }
 
@@ -196,14 +199,17 @@ class TuningService final : public v1::Tuning::Service {
   const Stations& stations_;
   const Catalog& catalog_;
   Tuner& tuner_;
+  const Monitor& monitor_;
+  const FileLimits limits_;
   ChoiceMemo<std::string, Selection> lookups_;  // By the request's bytes.
 };
 
 }  // namespace
 
 std::unique_ptr<grpc::Service> MakeTuningService(const Exchange& exchange, const Catalog& catalog,
-                                                 Tuner& tuner) {
-  return std::make_unique<TuningService>(exchange, catalog, tuner);
+                                                 Tuner& tuner, const Monitor& monitor,
+                                                 FileLimits limits) {
+  return std::make_unique<TuningService>(exchange, catalog, tuner, monitor, limits);
 }
 
 }  // namespace rooftune

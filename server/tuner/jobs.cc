@@ -190,6 +190,7 @@ void Jobs::RunNext(Station& station, absl::Duration patience, const Runner& run)
 }
 
 void Jobs::Report(Job& job, const TuningProgress& progress, const v1::Trial* trial) {
+  if (trial != nullptr) job.station->tally().trials.at(trial->failure().kind())++;
   {
     const absl::MutexLock lock(&mutex_);
     if (job.status.state() == v1::JOB_STATE_QUEUED && job.waiters > 0)
@@ -231,6 +232,7 @@ void Jobs::End(const JobPtr& job, const absl::Status& outcome) {
                                      : v1::JOB_STATE_FAILED;
   job->status.set_state(outcome.ok() ? v1::JOB_STATE_DONE : otherwise);
   job->status.set_error(std::string(outcome.message()));
+  job->station->tally().ended_jobs.at(job->status.state())++;
   job->outcome = outcome;
   job->interrupted = true;
   if (outcome.ok()) given_up_.erase(job->subject);

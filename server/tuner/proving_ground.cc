@@ -26,12 +26,13 @@ v1::Candidate CandidateOf(const Problem& problem, const v1::Blueprint& blueprint
 
 ProvingGround::ProvingGround(Station& station, ShouldStop should_stop)
     : station_(station),
+      memory_(station.device().memory()),
       should_stop_(std::move(should_stop)),
       worker_(station.workers().Borrow()) {}
 
 ProvingGround::~ProvingGround() {
   worker_->ReleaseMemory();
-  station_.device().memory().EndLoan();
+  memory_.EndLoan();
 }
 
 int64_t ProvingGround::BytesToTime(const Problem& problem) {
@@ -86,8 +87,8 @@ absl::StatusOr<v1::WorkerReply> ProvingGround::Call(v1::WorkerRequest request,
     scratch_bytes += std::reduce(plan.scratch_bytes().begin(), plan.scratch_bytes().end());
     variant = plan.variant();
   }
-  RT_RETURN_IF_ERROR(station_.device().memory().Lend(BytesToTime(problem) + scratch_bytes,
-                                                     [this] { memory_recalled_ = true; }));
+  RT_RETURN_IF_ERROR(
+      memory_.Lend(BytesToTime(problem) + scratch_bytes, [this] { memory_recalled_ = true; }));
   request.set_bound_seconds(station_.Bound(problem).seconds());
   absl::StatusOr<v1::WorkerReply> reply =
       worker_->Call(request, [this] { return memory_recalled_ || should_stop_(); });

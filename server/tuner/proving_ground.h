@@ -58,6 +58,7 @@ class ProvingGround {
                                                  const std::vector<v1::Blueprint>& blueprints);
 
   Station& station_;
+  MemoryPool& memory_;
   const ShouldStop should_stop_;
   const std::shared_ptr<Worker> worker_;
   std::atomic<bool> memory_recalled_ = false;

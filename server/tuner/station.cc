@@ -21,19 +21,26 @@ constexpr int kOtherWorkers = 2;
 // A GPU's clock alone may drop by a third under a hot kernel.
 constexpr double kDisturbedCalibration = 1.6;
 
+v1::Candidate CandidateOf(const v1::LaunchPlan& plan) {
+  v1::Candidate candidate;
+  *candidate.mutable_problem() = plan.problem();
+  *candidate.mutable_blueprint() = plan.blueprint();
+  return candidate;
+}
+
 }  // namespace
 
 bool IsCandidatesFault(const absl::Status& status) {
   return !status.ok() && FailureKindOf(status) != v1::FAILURE_KIND_ENVIRONMENT;
 }
 
-Station::Station(std::unique_ptr<Device> device, Ledger& ledger, const Catalog& catalog,
+Station::Station(std::unique_ptr<DeviceSlot> slot, Ledger& ledger, const Catalog& catalog,
                  WorkerOptions workers, int compile_jobs)
-    : device_(std::move(device)),
+    : slot_(std::move(slot)),
       ledger_(ledger),
       catalog_(catalog),
       compile_jobs_(compile_jobs),
-      workers_(std::move(workers), device_->turns(), compile_jobs + kOtherWorkers),
+      workers_(std::move(workers), *slot_, compile_jobs + kOtherWorkers),
       best_calibration_seconds_(std::numeric_limits<double>::infinity()) {}
 
 v1::Bound Station::Bound(const Problem& problem) const {
@@ -55,15 +62,24 @@ absl::Status Station::Verify(const v1::LaunchPlan& plan, const ShouldStop& shoul
   if (known) return ToStatus(*known);
 
   v1::WorkerRequest request;
-  *request.mutable_verify()->mutable_problem() = plan.problem();
-  *request.mutable_verify()->mutable_blueprint() = plan.blueprint();
+  *request.mutable_verify() = CandidateOf(plan);
   absl::Status verdict = workers_.Borrow()->Call(request, should_stop).status();
   if (IsCandidatesFault(verdict)) {
-    spdlog::warn("{}: rejected {}: {}", device_->id(), BlueprintText(plan.blueprint()),
+    spdlog::warn("{}: rejected {}: {}", device().id(), BlueprintText(plan.blueprint()),
                  absl::CHexEscape(verdict.message()));
   }
   if (verdict.ok() || IsCandidatesFault(verdict)) ledger_.SetVerdict(variant, verdict);
   return verdict;
+}
+
+absl::Status Station::Precompile(const v1::LaunchPlan& plan, const ShouldStop& should_stop) {
+  const auto is_new = [&](const v1::Program& program) {
+    return device().programs().NeedsCompile(program);
+  };
+  if (std::ranges::none_of(plan.programs(), is_new)) return absl::OkStatus();
+  v1::WorkerRequest request;
+  *request.mutable_compile() = CandidateOf(plan);
+  return workers_.Borrow()->Call(request, should_stop).status();
 }
 
 absl::Status Station::MeasureRoofline(Worker& worker, const ShouldStop& should_stop) {

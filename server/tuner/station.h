@@ -2,6 +2,8 @@
 #ifndef ROOFTUNE_SERVER_TUNER_STATION_H_
 #define ROOFTUNE_SERVER_TUNER_STATION_H_
 
+#include <array>
+#include <atomic>
 #include <memory>
 #include <set>
 #include <string>
@@ -9,20 +11,30 @@
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
 #include "kernels/catalog/catalog.h"
-#include "server/device/device.h"
+#include "rooftune/v1/tuning.pb.h"
+#include "server/device/device_slot.h"
 #include "server/tuner/ledger.h"
 #include "server/worker/worker_pool.h"
 
 namespace rooftune {
 
+// Counts since the daemon started.
+struct Tally {
+  std::array<std::atomic<int64_t>, v1::Origin_ARRAYSIZE> lookups;
+  std::array<std::atomic<int64_t>, v1::FailureKind_ARRAYSIZE> trials;
+  std::array<std::atomic<int64_t>, v1::JobState_ARRAYSIZE> ended_jobs;
+};
+
 // Thread-safe, except where a method says otherwise.
 class Station {
  public:
   // `ledger` and `catalog` must outlive it.
-  Station(std::unique_ptr<Device> device, Ledger& ledger, const Catalog& catalog,
+  Station(std::unique_ptr<DeviceSlot> slot, Ledger& ledger, const Catalog& catalog,
           WorkerOptions workers, int compile_jobs);
 
-  Device& device() const { return *device_; }
+  DeviceSlot& slot() const { return *slot_; }
+  Device& device() const { return slot_->device(); }
+  Tally& tally() { return tally_; }
   Ledger& ledger() const { return ledger_; }
   const Catalog& catalog() const { return catalog_; }
   WorkerPool& workers() { return workers_; }
@@ -30,7 +42,7 @@ class Station {
 
   absl::StatusOr<v1::LaunchPlan> Prepare(const Problem& problem,
                                          const v1::Blueprint& blueprint) const {
-    return catalog_.Prepare(problem, device_->info(), blueprint);
+    return catalog_.Prepare(problem, device().info(), blueprint);
   }
 
   v1::Bound Bound(const Problem& problem) const;
@@ -38,6 +50,10 @@ class Station {
   // The verdict on the plan's variant. If there is none yet, a worker compiles and verifies it,
   // once for all who ask.
   absl::Status Verify(const v1::LaunchPlan& plan, const ShouldStop& should_stop);
+
+  // Has a worker compile those of the plan's programs that are in no cache, since a compiler may
+  // end its process.
+  absl::Status Precompile(const v1::LaunchPlan& plan, const ShouldStop& should_stop);
 
   // The rest is for the one thread that tunes on the device.
 
@@ -47,11 +63,12 @@ class Station {
   bool ShowsOtherLoad(double calibration_seconds);
 
  private:
-  const std::unique_ptr<Device> device_;
+  const std::unique_ptr<DeviceSlot> slot_;
   Ledger& ledger_;
   const Catalog& catalog_;
   const int compile_jobs_;
   WorkerPool workers_;
+  Tally tally_;
   double best_calibration_seconds_;
 
   absl::Mutex mutex_;

@@ -76,11 +76,12 @@ absl::StatusOr<Stations> Stations::Open(const StationOptions& options, ResultSto
   Stations opened;
   RT_ASSIGN_OR_RETURN(const std::vector<FoundDevice> devices, SelectDevices(options.selectors));
   for (const FoundDevice& found : devices) {
-    RT_ASSIGN_OR_RETURN(auto device, Device::Open(found, cache, options.memory_limit_bytes));
+    auto slot = std::make_unique<DeviceSlot>(found, cache, options.memory_limit_bytes);
+    RT_RETURN_IF_ERROR(slot->Open());
     RT_ASSIGN_OR_RETURN(Ledger* const ledger,
                         opened.LedgerFor(found.info.identity(), store, catalog));
     opened.stations_.push_back(std::make_unique<Station>(
-        std::move(device), *ledger, catalog,
+        std::move(slot), *ledger, catalog,
         WorkerOptions{WorkerArguments(found.id, cache), absl::Seconds(options.hang_seconds)},
         options.compile_jobs > 0 ? options.compile_jobs : DefaultCompileJobs(found.info)));
   }

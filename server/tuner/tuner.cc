@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "kernels/catalog/problems.h"
+#include "kernels/probe/roofline.h"
 #include "proto/status_macros.h"
 #include "server/tuner/errand.h"
 #include "server/tuner/levels.h"
@@ -16,6 +17,8 @@ namespace rooftune {
 namespace {
 
 constexpr absl::Duration kIdlePoll = absl::Milliseconds(250);
+constexpr double kSlowestRate =
+    1e9;  // Operations and bytes a second, on a device not yet measured.
 
 }  // namespace
 
@@ -71,6 +74,7 @@ void Tuner::Serve(Station& station) {
 
 absl::Status Tuner::RunTask(Station& station, const TuningTask& task,
                             const TuningControl& control) {
+  RT_RETURN_IF_ERROR(station.ledger().store().writable());  // Its result could not be kept.
   RT_RETURN_IF_ERROR(RunErrand(station, leases_, task, control));
   for (const auto& other : stations_.all()) {
     if (&other->ledger() == &station.ledger() && !task.exact) {
@@ -94,6 +98,21 @@ TuningTask Tuner::TaskFor(const Station& station, const ProblemPtr& problem,
           .budget_seconds = std::min(seconds, options_.max_budget_seconds)};
 }
 
+absl::StatusOr<double> Tuner::Admit(const Station& station, const Problem& problem) const {
+  RT_RETURN_IF_ERROR(CheckFitsDevice(station.device(), problem));
+  Cost cost = problem.cost();
+  double seconds = (cost.operations + cost.bytes()) / kSlowestRate;
+  if (seconds > options_.max_operation_seconds) AwaitRoofline(station);
+  if (const auto roofline = station.ledger().roofline(); !roofline->peaks().empty()) {
+    if (!roofline->peaks().contains(cost.arithmetic)) cost.arithmetic = "f32";
+    seconds = BoundOf(cost, *roofline).seconds();
+  }
+  if (seconds <= options_.max_operation_seconds) return seconds;
+  return absl::ResourceExhaustedError(absl::StrFormat(
+      "%s would take at least %.3g s on %s, and --max-operation-seconds is %g", problem.Text(),
+      seconds, station.device().id(), options_.max_operation_seconds));
+}
+
 absl::StatusOr<Selection> Tuner::SelectNow(Station& station, const Problem& problem,
                                            const Lookup& lookup) const {
   Ledger& ledger = station.ledger();
@@ -113,9 +132,11 @@ absl::StatusOr<Selection> Tuner::Select(Station& station, const ProblemPtr& prob
   RT_ASSIGN_OR_RETURN(Selection selection, SelectNow(station, *problem, lookup));
   if (selection.miss && Resolve(lookup.policy) == v1::POLICY_WAIT) {
     RT_RETURN_IF_ERROR(CheckFitsDevice(station.device(), *problem));
-    RT_RETURN_IF_ERROR(jobs_.RunAndWait(
+    const absl::Status tuned = jobs_.RunAndWait(
         station, TaskFor(station, problem, options_.level), [](const auto&, const auto*) {},
-        lookup.should_stop));
+        lookup.should_stop);
+    // A full disk stops tuning, and no execution.
+    if (station.ledger().store().writable().ok()) RT_RETURN_IF_ERROR(tuned);
     RT_ASSIGN_OR_RETURN(selection, SelectNow(station, *problem, lookup));
   }
   // Each verdict either settles the choice or takes one blueprint off the list.
@@ -135,6 +156,7 @@ absl::StatusOr<v1::Choice> Tuner::Peek(Station& station, const Problem& problem)
 
 void Tuner::NoteUse(Station& station, const ProblemPtr& problem, const Selection& selection,
                     v1::Policy policy) {
+  station.tally().lookups.at(selection.choice.origin())++;
   if (!selection.miss && !selection.wants_witness) return;
   if (selection.miss) misses_.Count(selection.choice);
   if (Resolve(policy) == v1::POLICY_BACKGROUND &&
@@ -164,6 +186,7 @@ absl::StatusOr<Selection> Tuner::Tune(Station& station, const ProblemPtr& proble
   const Lookup lookup{.policy = v1::POLICY_BACKGROUND};
   RT_RETURN_IF_ERROR(SelectNow(station, *problem, lookup).status());
   RT_RETURN_IF_ERROR(CheckFitsDevice(station.device(), *problem));
+  if (task.exact) RT_RETURN_IF_ERROR(Admit(station, *problem).status());  // It is not cut down.
   RT_ASSIGN_OR_RETURN(const bool tuned, IsTuned(station, task));
   if (!tuned && problem->tunable() && !problem->empty()) {
     RT_RETURN_IF_ERROR(jobs_.RunAndWait(station, task, watch, should_stop));

@@ -24,6 +24,8 @@ struct TunerOptions {
   size_t max_jobs = 1024;
   size_t max_misses = 4096;
   double max_budget_seconds = 24 * 3600;
+  // A launch cannot be cancelled, and a view of a few bytes can ask for hours of work.
+  double max_operation_seconds = 60;
 };
 
 struct Lookup {
@@ -47,6 +49,9 @@ class Tuner {
   // Returns once the station has a roofline, or its first measurement has failed.
   void AwaitRoofline(const Station& station) const { measured_.at(&station).WaitForNotification(); }
 
+  // The least time that the problem takes, or a refusal if it is too long or too big to run.
+  absl::StatusOr<double> Admit(const Station& station, const Problem& problem) const;
+
   // Waits only as the lookup asks. It counts no miss: NoteUse does.
   absl::StatusOr<Selection> Select(Station& station, const ProblemPtr& problem,
                                    const Lookup& lookup);
@@ -54,7 +59,7 @@ class Tuner {
   // What Select would name under the daemon's policy, if it did not wait.
   absl::StatusOr<v1::Choice> Peek(Station& station, const Problem& problem) const;
 
-  // If the selection is a miss: counts it, and queues a job as the policy says.
+  // Counts a lookup. If it is a miss, it queues a job as the policy says.
   void NoteUse(Station& station, const ProblemPtr& problem, const Selection& selection,
                v1::Policy policy);
 

@@ -59,6 +59,9 @@ absl::Status Worker::Start(const ShouldStop& should_stop) {
   const auto failed = [](absl::string_view cause) {
     return Failed(v1::FAILURE_KIND_ENVIRONMENT, absl::StrCat("cannot start a worker: ", cause));
   };
+  device_ = &slot_.device();
+  if (const absl::Status alive = device_->pulse().status(); !alive.ok())
+    return failed(alive.message());
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
     return failed(std::strerror(errno));
@@ -111,7 +114,7 @@ absl::StatusOr<v1::WorkerMessage> Worker::Receive(absl::Duration limit,
 absl::Status Worker::GrantTurn(double bound_seconds, bool exclusive,
                                const ShouldStop& should_stop) {
   const absl::Time asked = absl::Now();
-  if (exclusive) turns_.BeginTuningTurn();
+  if (exclusive) device_->turns().BeginTuningTurn();
   time_waited_ += absl::Now() - asked;
 
   v1::WorkerRequest granted;
@@ -120,14 +123,14 @@ absl::Status Worker::GrantTurn(double bound_seconds, bool exclusive,
   const absl::Duration limit =
       options_.hang_limit + absl::Seconds(kSlowestCandidate * bound_seconds);
   absl::Status status = Receive(limit, should_stop).status();
-  if (exclusive) turns_.EndTuningTurn();
+  if (exclusive) device_->turns().EndTuningTurn();
   return status;
 }
 
-absl::StatusOr<v1::WorkerReply> Worker::Call(const v1::WorkerRequest& request,
-                                             const ShouldStop& should_stop) {
+absl::StatusOr<v1::WorkerReply> Worker::Converse(const v1::WorkerRequest& request,
+                                                 const ShouldStop& should_stop) {
   // A process that died while it was idle is no fault of this request.
-  if (socket_ < 0 || !SendMessage(socket_, request)) {
+  if (socket_ < 0 || device_->pulse().lost() || !SendMessage(socket_, request)) {
     Stop();
     RT_RETURN_IF_ERROR(Start(should_stop));
     SendMessage(socket_, request);
@@ -145,6 +148,27 @@ absl::StatusOr<v1::WorkerReply> Worker::Call(const v1::WorkerRequest& request,
     if (kind != v1::FAILURE_KIND_UNAVAILABLE && kind != v1::FAILURE_KIND_COMPILE) Stop();
     return ToStatus(message.reply().failure());
   }
+}
+
+absl::StatusOr<v1::WorkerReply> Worker::Call(const v1::WorkerRequest& request,
+                                             const ShouldStop& should_stop) {
+  absl::StatusOr<v1::WorkerReply> reply = Converse(request, should_stop);
+  if (reply.ok() || absl::IsCancelled(reply.status())) return reply;
+  if (socket_ < 0) restarts_++;
+  const v1::FailureKind kind = FailureKindOf(reply.status());
+  if (kind == v1::FAILURE_KIND_ENVIRONMENT) return reply;
+
+  absl::Status control = device_->pulse().Probe();
+  if (control.ok() && (kind == v1::FAILURE_KIND_COMPILE || kind == v1::FAILURE_KIND_CRASH)) {
+    v1::WorkerRequest trivial;
+    trivial.set_control(true);
+    control = Converse(trivial, should_stop).status();
+  }
+  if (control.ok()) return reply;
+  if (absl::IsCancelled(control)) return control;
+  return Failed(v1::FAILURE_KIND_ENVIRONMENT,
+                absl::StrCat("even a trivial kernel fails, as on a full disk or a lost device: ",
+                             control.message()));
 }
 
 void Worker::ReleaseMemory() {

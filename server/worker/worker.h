@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <functional>
 #include <string>
 #include <utility>
@@ -12,7 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "rooftune/v1/worker.pb.h"
-#include "server/device/turns.h"
+#include "server/device/device_slot.h"
 
 namespace rooftune {
 
@@ -28,12 +29,15 @@ struct WorkerOptions {
 // thread-safe.
 class Worker {
  public:
-  Worker(WorkerOptions options, Turns& turns) : options_(std::move(options)), turns_(turns) {}
+  // It adds to `restarts` each time that a failure costs it its process.
+  Worker(WorkerOptions options, const DeviceSlot& slot, std::atomic<int64_t>& restarts)
+      : options_(std::move(options)), slot_(slot), restarts_(restarts) {}
   ~Worker() { Stop(); }
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
-  // An error has a FailureKind, or else is CANCELLED by `should_stop`.
+  // An error has a FailureKind, or else is CANCELLED by `should_stop`. The kind is ENVIRONMENT
+  // wherever a sound candidate would have failed too, as on a lost device or a full disk.
   absl::StatusOr<v1::WorkerReply> Call(const v1::WorkerRequest& request,
                                        const ShouldStop& should_stop);
 
@@ -46,6 +50,9 @@ class Worker {
  private:
   absl::Status Start(const ShouldStop& should_stop);
 
+  absl::StatusOr<v1::WorkerReply> Converse(const v1::WorkerRequest& request,
+                                           const ShouldStop& should_stop);
+
   // Returns the process's wait status.
   int Stop();
 
@@ -55,7 +62,9 @@ class Worker {
   absl::Status GrantTurn(double bound_seconds, bool exclusive, const ShouldStop& should_stop);
 
   const WorkerOptions options_;
-  Turns& turns_;
+  const DeviceSlot& slot_;
+  std::atomic<int64_t>& restarts_;
+  Device* device_ = nullptr;  // The slot's, when the process started.
   pid_t process_ = 0;
   int socket_ = -1;
   absl::Duration time_waited_;

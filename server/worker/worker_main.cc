@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "kernels/catalog/problems.h"
 #include "kernels/core/failure.h"
 #include "kernels/runtime/devices.h"
@@ -46,6 +48,8 @@ class RequestHandler {
 
   absl::Status Handle(const v1::WorkerRequest& request, v1::WorkerReply& reply) {
     if (request.has_verify() || request.has_check()) return Verify(request);
+    if (request.has_compile()) return Compile(request.compile());
+    if (request.has_control()) return CompileControl();
     if (request.has_time() || request.has_race()) {
       RT_ASSIGN_OR_RETURN(const double before, timer_.Calibrate());
       RT_RETURN_IF_ERROR(request.has_time() ? Time(request, reply) : Race(request, reply));
@@ -64,6 +68,23 @@ class RequestHandler {
  private:
   absl::StatusOr<v1::LaunchPlan> Prepare(const Problem& problem, const v1::Blueprint& blueprint) {
     return lab_.catalog().Prepare(problem, lab_.device(), blueprint);
+  }
+
+  absl::Status Compile(const v1::Candidate& candidate) {
+    RT_ASSIGN_OR_RETURN(const ProblemPtr problem, ProblemFromProto(candidate.problem()));
+    RT_ASSIGN_OR_RETURN(v1::LaunchPlan plan, Prepare(*problem, candidate.blueprint()));
+    return Executable::Load(lab_.programs(), std::move(plan)).status();
+  }
+
+  absl::Status CompileControl() {
+    // A driver that compiles on disk then needs more room for it than for any candidate.
+    const std::string padding(4 << 20, ' ');
+    const int64_t novelty = absl::ToUnixNanos(absl::Now());
+    v1::Program program;
+    program.set_source(
+        absl::StrCat("kernel void control(global long* x) { *x = ", novelty, "L; }", padding));
+    program.set_hash(absl::StrCat("control", novelty));
+    return lab_.programs().Get(program).status();
   }
 
   absl::Status Verify(const v1::WorkerRequest& request) {

@@ -14,7 +14,7 @@ constexpr absl::Duration kIdleLife = absl::Seconds(30);
 std::shared_ptr<Worker> WorkerPool::Borrow() {
   const absl::MutexLock lock(&mutex_, absl::Condition(this, &WorkerPool::HasPlace));
   free_places_--;
-  if (idle_.empty()) idle_.push_back({std::make_unique<Worker>(options_, turns_)});
+  if (idle_.empty()) idle_.push_back({std::make_unique<Worker>(options_, slot_, restarts_)});
   Worker* const worker = idle_.back().worker.release();
   idle_.pop_back();
   return {worker, [this](Worker* returned) {

@@ -2,6 +2,7 @@
 #ifndef ROOFTUNE_SERVER_WORKER_WORKER_POOL_H_
 #define ROOFTUNE_SERVER_WORKER_WORKER_POOL_H_
 
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <utility>
@@ -16,14 +17,17 @@ namespace rooftune {
 // Thread-safe, and must outlive what it lends.
 class WorkerPool {
  public:
-  WorkerPool(WorkerOptions options, Turns& turns, int size)
-      : options_(std::move(options)), turns_(turns), free_places_(size) {}
+  WorkerPool(WorkerOptions options, const DeviceSlot& slot, int size)
+      : options_(std::move(options)), slot_(slot), free_places_(size) {}
 
   // Waits while all are lent. The worker comes back with the last pointer to it.
   std::shared_ptr<Worker> Borrow();
 
   // Ends the workers that have not been needed for a while: each holds a context on the device.
   void EndIdleWorkers();
+
+  // How many processes failures have cost.
+  int64_t restarts() const { return restarts_; }
 
  private:
   struct Idle {
@@ -34,7 +38,8 @@ class WorkerPool {
   bool HasPlace() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return free_places_ > 0; }
 
   const WorkerOptions options_;
-  Turns& turns_;
+  const DeviceSlot& slot_;
+  std::atomic<int64_t> restarts_ = 0;
 
   absl::Mutex mutex_;
   int free_places_ ABSL_GUARDED_BY(mutex_);

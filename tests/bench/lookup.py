@@ -49,8 +49,12 @@ def _keys(rt: rooftune.Client, count: int) -> dict[str, str]:
     return keys
 
 
-def _fill_store(daemon: Daemon, model_key: str, keys: dict[str, str]) -> None:
-    """Writes to the stopped daemon's database, since tuning them all would take days."""
+def fill_store(daemon: Daemon, count: int) -> dict[str, str]:
+    """Stops the daemon and writes to its database, since tuning so many would take days."""
+    with daemon.connect() as rt:
+        model_key = rt.tune(_MODEL, level="quick").key
+        keys = _keys(rt, count)
+    daemon.stop()
     (path,) = daemon.state_dir.glob("*.db")
     with contextlib.closing(sqlite3.connect(path)) as database, database:
         query = "SELECT device, routine_hash, message FROM records WHERE key = ?"
@@ -62,6 +66,7 @@ def _fill_store(daemon: Daemon, model_key: str, keys: dict[str, str]) -> None:
                 "INSERT OR IGNORE INTO records VALUES (?, ?, '', ?, ?)",
                 (key, device, routine_hash, record.SerializeToString()),
             )
+    return keys
 
 
 def _start_seconds(daemon: Daemon) -> float:
@@ -92,11 +97,7 @@ def _compare(report: Report, what: str, addresses: tuple[str, str], problems: li
 
 def run(daemon: Daemon, arguments: argparse.Namespace, report: Report) -> None:
     empty_start = _start_seconds(daemon)
-    with daemon.connect() as rt:
-        model = rt.tune(_MODEL, level="quick")
-        keys = _keys(rt, arguments.records)
-    daemon.stop()
-    _fill_store(daemon, model.key, keys)
+    keys = fill_store(daemon, arguments.records)
     full_start = _start_seconds(daemon)
     print_row(f"{len(keys)} records", "p50", "baseline", "ratio")
     cells = (duration(full_start), duration(empty_start), f"{full_start / empty_start:.2f}x")

@@ -1,10 +1,8 @@
 """Times an upload and a download against a bare gRPC stream, and watches the daemon's memory."""
 
 import argparse
-import re
 import statistics
 import time
-from pathlib import Path
 
 import numpy as np
 
@@ -20,11 +18,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--mib", type=int, default=1024, help="the tensor's size")
 
 
-def _memory(daemon: Daemon, field: str) -> int:
-    status = Path(f"/proc/{daemon.process.pid}/status").read_text()
-    return int(re.findall(rf"{field}:\s*(\d+) kB", status)[0]) << 10
-
-
 def _python_seconds(daemon: Daemon, size: int) -> list[float]:
     array = np.ones(size, np.uint8)
     with daemon.connect() as rt:
@@ -38,7 +31,7 @@ def _python_seconds(daemon: Daemon, size: int) -> list[float]:
 
 def run(daemon: Daemon, arguments: argparse.Namespace, report: Report) -> None:
     size = arguments.mib << 20
-    resident = _memory(daemon, "VmRSS")
+    resident = daemon.usage()["resident"]
     rounds = []
     with wire.bare_server() as bare:
         for _ in range(_ROUNDS):
@@ -64,6 +57,6 @@ def run(daemon: Daemon, arguments: argparse.Namespace, report: Report) -> None:
         on_host = any(
             x.is_default and x.info.kind == plan_pb2.DEVICE_KIND_CPU for x in rt.devices()
         )
-    extra = _memory(daemon, "VmHWM") - resident - (size if on_host else 0)
+    extra = daemon.usage()["peak"] - resident - (size if on_host else 0)
     print_row("the daemon's peak host memory, beyond the tensor", f"{extra / 2**20:.0f} MiB")
     report.set(extra_host_bytes=extra)

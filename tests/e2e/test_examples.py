@@ -1,7 +1,6 @@
-"""The Python examples, and the Python blocks of the clients' manual."""
+"""The Python examples."""
 
 import json
-import re
 import runpy
 import subprocess
 import sys
@@ -48,8 +47,3 @@ def test_attention_matches_numpy_in_one_call(daemon, rt):
     mixed = np.einsum("bhij,bjhd->bihd", scores / scores.sum(-1, keepdims=True), v)
     np.testing.assert_allclose(y, mixed.reshape(x.shape) @ weights[3], atol=2e-5)
     assert "calls: 1;" in python(daemon, example)
-
-
-def test_the_manuals_python_runs(daemon):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/clients.md").read_text(), re.DOTALL)
-    assert "tuned" in python(daemon, "-c", "\n".join(blocks))

@@ -1,4 +1,4 @@
-"""The clients as their users get them: built, installed, and away from the checkout."""
+"""The programs and clients as their users get them: installed, and away from the checkout."""
 
 import shutil
 import subprocess
@@ -24,20 +24,20 @@ def test_the_cpp_client(daemon):
     assert "PASSED" in output_of(BIN_DIR / "client_test", ROOFTUNE_SERVER=daemon.address)
 
 
-def test_pip_installs_the_python_client(daemon, tmp_path):
+def test_the_wheel_installs_the_python_client(daemon, tmp_path):
     source, site = shutil.copytree(PACKAGE, tmp_path / "source"), tmp_path / "site"
-    offline = ["--no-index", "--no-deps", "--no-build-isolation"]
-    output_of(sys.executable, "-m", "pip", "install", *offline, "--target", site, source)
+    pip, offline = [sys.executable, "-m", "pip"], ["--no-index", "--no-deps"]
+    output_of(*pip, "wheel", *offline, "--no-build-isolation", "--wheel-dir", tmp_path, source)
+    output_of(*pip, "install", *offline, "--target", site, *tmp_path.glob("rooftune-*.whl"))
     assert (site / "rooftune/py.typed").exists()
     assert (site / "rooftune/v1/compute_pb2.pyi").exists()
 
-    script = (
-        "import rooftune as r; print(r.__file__, r.connect().upload([7]).item(), r.__version__)"
-    )
+    script = "import rooftune as r; product = r.connect().matmul([7.], [2.])\n"
+    script += "print(r.__file__, product.item(), r.__version__)"
     env = {"PYTHONPATH": str(site), "ROOFTUNE_SERVER": daemon.address}
     printed = output_of(sys.executable, "-c", script, **env).split()
     version = output_of(BIN_DIR / "rooftune", "--version").split()[1]
-    assert printed == [str(site / "rooftune/__init__.py"), "7", version]
+    assert printed == [str(site / "rooftune/__init__.py"), "14.0", version]
 
 
 @needs_build_tree
@@ -50,10 +50,31 @@ def test_the_generated_python_matches_the_protos(tmp_path):
         assert committed.read_text() == path.read_text(), "run client/python/generate.sh"
 
 
+def check_tunes(start_daemon, prefix):
+    daemon = start_daemon(program=prefix / "bin/rooftuned")
+    tune = ["--server", daemon.address, "--json", "tune", "sum f32 4096", "--budget", "1"]
+    assert "ORIGIN_TUNED" in output_of(prefix / "bin/rooftune", *tune)
+
+
 @needs_build_tree
-def test_find_package_gives_the_cpp_client(daemon, tmp_path):
+def test_the_debian_package(start_daemon, tmp_path):
+    output_of("cpack", "--config", BIN_DIR.parent / "CPackConfig.cmake", "-B", tmp_path)
+    (package,) = tmp_path.glob("rooftune_*.deb")
+    needs = output_of("dpkg-deb", "--field", package, "Depends")
+    assert "libgrpc" in needs
+    assert "-dev" not in needs
+    root = tmp_path / "root"
+    output_of("dpkg-deb", "--extract", package, root)
+    assert (root / "etc/rooftune/rooftuned.conf").exists()
+    assert (root / "lib/systemd/system/rooftuned.service").exists()
+    check_tunes(start_daemon, root / "usr")
+
+
+@needs_build_tree
+def test_an_install_has_the_programs_and_the_cpp_client(daemon, start_daemon, tmp_path):
     prefix, build = tmp_path / "prefix", tmp_path / "build"
     output_of("cmake", "--install", BIN_DIR.parent, "--prefix", prefix)
+    check_tunes(start_daemon, prefix)
     output_of("cmake", ROOT / "examples/cpp_client", "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}")
     output_of("cmake", "--build", build)
     assert output_of(build / "row_winners", ROOFTUNE_SERVER=daemon.address).split() == [

@@ -72,6 +72,21 @@ def test_flags_come_from_variables_and_a_file(start_daemon, tmp_path):
             rt.upload(kept.numpy())
 
 
+def test_a_config_file_reads_as_people_save_it(start_daemon, tmp_path):
+    config = tmp_path / "rooftuned.conf"
+    config.write_bytes(
+        '\ufeffmemory-limit\xa0=  1mib  # Small.\r\n\r\n  policy = "Never" \r'.encode()
+    )
+    with start_daemon("--config", str(config)).connect() as rt:
+        assert rt.devices()[0].memory_limit_bytes == 1 << 20
+
+    mistakes = {"polcy = never": "expected FLAG", "max-jobs = many": "many", "[main]": "expected"}
+    for line, cause in mistakes.items():
+        config.write_text(f"# A comment.\nlevel = quick\n{line}\n")
+        with pytest.raises(RuntimeError, match=f"line 3: .*{cause}"):
+            start_daemon("--config", str(config))
+
+
 def test_a_corrupt_database_is_set_aside_and_a_newer_one_left_alone(start_daemon, tmp_path):
     path = tmp_path / "state/rooftune.db"
     path.parent.mkdir()

@@ -156,6 +156,10 @@ def test_identical_devices_share_records(start_toy):
         assert rt.tune(PROBLEM, device="cpu1").device == "cpu1"
         shared = rt.best_kernel(PROBLEM, device="cpu0")
         assert (shared.device, shared.origin, shared.verified) == ("cpu0", "tuned", True)
+        ones = np.ones((64, 64), np.float32)
+        for device in ("cpu0", "cpu1", "cpu0"):
+            x = rt.upload(ones).to(device)
+            np.testing.assert_array_equal((x @ x).numpy(), 64 * ones)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,3 @@
-#include "server/device/device.h"
-
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -9,6 +7,7 @@
 #include <random>
 #include <thread>
 
+#include "server/device/device_slot.h"
 #include "server/device/program_cache.h"
 
 namespace rooftune {
@@ -24,14 +23,17 @@ class DeviceTest : public ::testing::Test {
   void SetUp() override {
     ASSERT_NE(mkdtemp(folder_.data()), nullptr);
     cache_ = std::make_unique<ProgramCache>(folder_, 2500);
-    device_ = *Device::Open(*FindDevice("cpu"), *cache_, 16 * kMebibyte);
+    slot_ = std::make_unique<DeviceSlot>(*FindDevice("cpu"), *cache_, 16 * kMebibyte);
+    ASSERT_TRUE(slot_->Open().ok());
+    device_ = &slot_->device();
   }
 
   void TearDown() override { std::filesystem::remove_all(folder_); }
 
   std::string folder_ = ::testing::TempDir() + "rooftune-XXXXXX";
   std::unique_ptr<ProgramCache> cache_;
-  std::unique_ptr<Device> device_;
+  std::unique_ptr<DeviceSlot> slot_;
+  Device* device_ = nullptr;
 };
 
 TEST_F(DeviceTest, ThePoolReusesBuffersWithinItsLimit) {

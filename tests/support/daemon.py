@@ -1,10 +1,11 @@
 """Runs the real daemon and CLI, for tests and the benchmark."""
 
 import os
+import re
 import selectors
 import signal
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -35,8 +36,10 @@ class Daemon:
         env: Mapping[str, str] | None = None,
         program: str = "rooftuned",
         address: str = "127.0.0.1:0",
+        wrapper: Sequence[str] = (),
     ) -> None:
-        self._program = BIN_DIR / program
+        """`program` may be a whole path. `wrapper` is a command that ends by executing it."""
+        self._command = [*wrapper, str(BIN_DIR / program)]
         self.state_dir = state_dir
         self.address = address
         self._log_path = state_dir.with_name(state_dir.name + ".log")
@@ -55,10 +58,26 @@ class Daemon:
         """All that it has written to stderr, over every start."""
         return self._log_path.read_text(errors="replace")
 
+    @property
+    def http(self) -> str:
+        """The URL of its status page, if it was given --http."""
+        return str(re.findall(r"the status page is at (\S+/)", self.log)[-1])
+
+    def usage(self) -> dict[str, int]:
+        """Its resident and peak memory in bytes, its threads, and its descriptors."""
+        folder = Path(f"/proc/{self.process.pid}")
+        status = dict(re.findall(r"(\w+):\s+(\d+)", (folder / "status").read_text()))
+        return {
+            "resident": int(status["VmRSS"]) << 10,
+            "peak": int(status["VmHWM"]) << 10,
+            "threads": int(status["Threads"]),
+            "descriptors": len(os.listdir(folder / "fd")),
+        }
+
     def start(self) -> None:
         """Starts it and waits until it serves. After a stop, it keeps its port and state."""
         self._log_path.parent.mkdir(parents=True, exist_ok=True)
-        command = [str(self._program), "--listen", self.address]
+        command = [*self._command, "--listen", self.address]
         command += ["--state-dir", str(self.state_dir), *self._flags]
         with self._log_path.open("a") as log:
             self.process = subprocess.Popen(

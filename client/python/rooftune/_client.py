@@ -60,8 +60,10 @@ class Client(TuningCalls):
         super().__init__(transport, device, policy)
         self._reopening = threading.Lock()
         self._latest_workspace: Workspace | None = None
-        # A token of the role "read" gets no workspace, but may still ask about kernels.
-        with contextlib.suppress(errors.PermissionDeniedError):
+        # A token of the role "read" gets no workspace, nor does a hub with no devices give one.
+        # Either may still be asked about kernels.
+        no_default = () if device else (errors.NotFoundError,)
+        with contextlib.suppress(errors.PermissionDeniedError, *no_default):
             self._latest_workspace = Workspace(transport, device, policy)
 
     def __enter__(self) -> Self:

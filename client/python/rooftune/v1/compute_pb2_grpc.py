@@ -11,7 +11,7 @@ class ComputeStub(object):
 
     Status codes: INVALID_ARGUMENT for a bad request; NOT_FOUND for an unknown tensor, shared name
     or device; RESOURCE_EXHAUSTED past a limit; UNIMPLEMENTED where the device lacks the arithmetic;
-    and ABORTED when the workspace is lost, with all of its tensors.
+    and ABORTED when the workspace is lost, with all of its tensors, as when its device is.
     """
 
     def __init__(self, channel):
@@ -53,7 +53,7 @@ class ComputeServicer(object):
 
     Status codes: INVALID_ARGUMENT for a bad request; NOT_FOUND for an unknown tensor, shared name
     or device; RESOURCE_EXHAUSTED past a limit; UNIMPLEMENTED where the device lacks the arithmetic;
-    and ABORTED when the workspace is lost, with all of its tensors.
+    and ABORTED when the workspace is lost, with all of its tensors, as when its device is.
     """
 
     def OpenWorkspace(self, request, context):
@@ -86,7 +86,7 @@ class ComputeServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Execute(self, request, context):
-        """Runs steps in order, with no wait on the device between them.
+        """Runs steps in order, without waiting for each to end.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -133,7 +133,7 @@ class Compute(object):
 
     Status codes: INVALID_ARGUMENT for a bad request; NOT_FOUND for an unknown tensor, shared name
     or device; RESOURCE_EXHAUSTED past a limit; UNIMPLEMENTED where the device lacks the arithmetic;
-    and ABORTED when the workspace is lost, with all of its tensors.
+    and ABORTED when the workspace is lost, with all of its tensors, as when its device is.
     """
 
     @staticmethod

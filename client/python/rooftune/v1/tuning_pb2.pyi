@@ -60,20 +60,22 @@ class ControlJobResponse(_message.Message):
     def __init__(self, job: _Optional[_Union[Job, _Mapping]] = ...) -> None: ...
 
 class Device(_message.Message):
-    __slots__ = ["id", "info", "is_default", "memory_limit_bytes", "memory_used_bytes", "roofline"]
+    __slots__ = ["id", "info", "is_default", "lost", "memory_limit_bytes", "memory_used_bytes", "roofline"]
     ID_FIELD_NUMBER: _ClassVar[int]
     INFO_FIELD_NUMBER: _ClassVar[int]
     IS_DEFAULT_FIELD_NUMBER: _ClassVar[int]
+    LOST_FIELD_NUMBER: _ClassVar[int]
     MEMORY_LIMIT_BYTES_FIELD_NUMBER: _ClassVar[int]
     MEMORY_USED_BYTES_FIELD_NUMBER: _ClassVar[int]
     ROOFLINE_FIELD_NUMBER: _ClassVar[int]
     id: str
     info: _plan_pb2.DeviceInfo
     is_default: bool
+    lost: bool
     memory_limit_bytes: int
     memory_used_bytes: int
     roofline: _record_pb2.Roofline
-    def __init__(self, id: _Optional[str] = ..., info: _Optional[_Union[_plan_pb2.DeviceInfo, _Mapping]] = ..., roofline: _Optional[_Union[_record_pb2.Roofline, _Mapping]] = ..., is_default: bool = ..., memory_limit_bytes: _Optional[int] = ..., memory_used_bytes: _Optional[int] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., info: _Optional[_Union[_plan_pb2.DeviceInfo, _Mapping]] = ..., roofline: _Optional[_Union[_record_pb2.Roofline, _Mapping]] = ..., is_default: bool = ..., memory_limit_bytes: _Optional[int] = ..., memory_used_bytes: _Optional[int] = ..., lost: bool = ...) -> None: ...
 
 class ExplainRequest(_message.Message):
     __slots__ = ["query"]
@@ -146,10 +148,12 @@ class ListDevicesRequest(_message.Message):
     def __init__(self, wait_for_roofline: bool = ...) -> None: ...
 
 class ListDevicesResponse(_message.Message):
-    __slots__ = ["devices"]
+    __slots__ = ["devices", "warnings"]
     DEVICES_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
     devices: _containers.RepeatedCompositeFieldContainer[Device]
-    def __init__(self, devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ...) -> None: ...
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ListJobsRequest(_message.Message):
     __slots__ = []

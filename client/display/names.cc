@@ -1,4 +1,4 @@
-#include "client/cli/names.h"
+#include "client/display/names.h"
 
 #include <google/protobuf/descriptor.h>
 
@@ -8,7 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 
-namespace rooftune::cli {
+namespace rooftune::display {
 namespace {
 
 // The first value's name is the enum's prefix and one word.
@@ -45,4 +45,4 @@ absl::StatusOr<int> EnumValue(const google::protobuf::EnumDescriptor& type,
                                                     EnumNames(type)));
 }
 
-}  // namespace rooftune::cli
+}  // namespace rooftune::display

@@ -1,6 +1,6 @@
 // The protos' enums by their short names: "max_abs" for FOLD_MAX_ABS.
-#ifndef ROOFTUNE_CLIENT_CLI_NAMES_H_
-#define ROOFTUNE_CLIENT_CLI_NAMES_H_
+#ifndef ROOFTUNE_CLIENT_DISPLAY_NAMES_H_
+#define ROOFTUNE_CLIENT_DISPLAY_NAMES_H_
 
 #include <google/protobuf/generated_enum_reflection.h>
 
@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "proto/status_macros.h"
 
-namespace rooftune::cli {
+namespace rooftune::display {
 
 std::string EnumName(const google::protobuf::EnumDescriptor& type, int value);
 
@@ -32,6 +32,6 @@ absl::StatusOr<Enum> Parse(const std::string& name) {
   return static_cast<Enum>(value);
 }
 
-}  // namespace rooftune::cli
+}  // namespace rooftune::display
 
-#endif  // ROOFTUNE_CLIENT_CLI_NAMES_H_
+#endif  // ROOFTUNE_CLIENT_DISPLAY_NAMES_H_

@@ -1,0 +1,1 @@
+rooftune_library(display DEPS rooftune_rpc absl::time)

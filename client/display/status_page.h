@@ -1,0 +1,41 @@
+// A daemon at a glance, as one HTML file that needs no other.
+#ifndef ROOFTUNE_CLIENT_DISPLAY_STATUS_PAGE_H_
+#define ROOFTUNE_CLIENT_DISPLAY_STATUS_PAGE_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "client/display/roofline_chart.h"
+#include "rooftune/v1/tuning.pb.h"
+
+namespace rooftune::display {
+
+class StatusPage {
+ public:
+  StatusPage(v1::ListDevicesResponse devices, std::vector<v1::Job> jobs,
+             std::vector<v1::Miss> misses);
+
+  // Keeps little of it, and nothing of one that is not current.
+  void Add(const v1::Result& result);
+
+  std::string Html();
+
+ private:
+  // Identical devices share their records, and so a chart.
+  struct DeviceKind {
+    v1::Roofline roofline;
+    std::vector<TunedKernel> kernels;
+  };
+
+  static Markup Describe(const std::string& title, DeviceKind& kind);
+
+  const v1::ListDevicesResponse devices_;
+  const std::vector<v1::Job> jobs_;
+  const std::vector<v1::Miss> misses_;
+  std::map<std::string, DeviceKind> kinds_;  // By title.
+};
+
+}  // namespace rooftune::display
+
+#endif  // ROOFTUNE_CLIENT_DISPLAY_STATUS_PAGE_H_

@@ -1,0 +1,43 @@
+// A device, across the contexts that it loses.
+#ifndef ROOFTUNE_SERVER_DEVICE_DEVICE_SLOT_H_
+#define ROOFTUNE_SERVER_DEVICE_DEVICE_SLOT_H_
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "server/device/device.h"
+
+namespace rooftune {
+
+// A Device that has been replaced stays valid, and fails all that is asked of it. Thread-safe, with
+// one thread that calls Open.
+class DeviceSlot {
+ public:
+  // The arguments are those of Device::Open.
+  DeviceSlot(FoundDevice found, BinaryStore& binaries, int64_t memory_limit_bytes)
+      : found_(std::move(found)), binaries_(binaries), memory_limit_bytes_(memory_limit_bytes) {}
+
+  // Must succeed once before any other call. Later calls replace a lost device.
+  absl::Status Open();
+
+  Device& device() const { return *current_; }
+  int64_t reopenings() const { return openings_ - 1; }
+
+ private:
+  void Drain() const;
+
+  const FoundDevice found_;
+  BinaryStore& binaries_;
+  const int64_t memory_limit_bytes_;
+  Turns turns_{[this] { Drain(); }};
+  std::vector<std::unique_ptr<Device>> opened_;
+  std::atomic<Device*> current_ = nullptr;
+  std::atomic<int64_t> openings_ = 0;
+};
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_SERVER_DEVICE_DEVICE_SLOT_H_

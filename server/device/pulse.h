@@ -1,0 +1,60 @@
+// Whether a device's context is still alive.
+#ifndef ROOFTUNE_SERVER_DEVICE_PULSE_H_
+#define ROOFTUNE_SERVER_DEVICE_PULSE_H_
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+#include "kernels/runtime/context.h"
+
+namespace rooftune {
+
+// After one failed command, OpenCL promises nothing of a context's buffers, so a loss is final.
+// Thread-safe.
+class Pulse {
+ public:
+  explicit Pulse(std::string device_id) : device_id_(std::move(device_id)) {}
+
+  // Writes the word that Probe reads back.
+  absl::Status Start(const Context& context);
+
+  bool lost() const { return lost_; }
+
+  // ABORTED, with the cause, once the device is lost.
+  absl::Status status() const;
+
+  // Every outcome of the device's queue passes through here. A driver's error loses the device,
+  // and no success after that stands.
+  absl::Status Vouch(const absl::Status& outcome);
+
+  // Reads the word on a queue of its own, and returns the status. It waits only for a moment: a
+  // later call takes up an unanswered read, and loses the device if that is older than `patience`.
+  absl::Status Probe(absl::Duration patience = absl::InfiniteDuration());
+
+ private:
+  absl::Status ReadWord(absl::Duration patience);
+
+  const std::string device_id_;
+  std::atomic<bool> lost_ = false;
+
+  mutable absl::Mutex cause_mutex_;
+  absl::Status cause_ ABSL_GUARDED_BY(cause_mutex_);
+
+  absl::Mutex probe_mutex_;  // Guards the rest.
+  std::optional<Queue> queue_;
+  Buffer word_;
+  uint64_t read_back_ = 0;
+  std::optional<Event> reading_;
+  absl::Duration unanswered_;
+  absl::Time last_look_;
+};
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_SERVER_DEVICE_PULSE_H_

@@ -1,0 +1,132 @@
+#include "server/http/observatory.h"
+
+#include <prometheus/metric_family.h>
+#include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "client/display/names.h"
+#include "client/display/status_page.h"
+#include "proto/status_macros.h"
+#include "server/rpc/replies.h"
+
+namespace rooftune {
+namespace {
+
+using Labels = std::vector<prometheus::ClientMetric::Label>;
+
+class Scrape {
+ public:
+  // As Prometheus names them, a counter ends in _total.
+  void Add(const std::string& name, const char* help, double value, Labels labels = {}) {
+    prometheus::MetricFamily& family = families_[name];
+    family.name = "rooftune_" + name;
+    family.help = help;
+    family.type =
+        name.ends_with("_total") ? prometheus::MetricType::Counter : prometheus::MetricType::Gauge;
+    prometheus::ClientMetric& sample = family.metric.emplace_back();
+    sample.label = std::move(labels);
+    sample.counter.value = sample.gauge.value = value;
+  }
+
+  std::string Text(std::vector<prometheus::MetricFamily> others) const {
+    for (const auto& [name, family] : families_) {
+      others.push_back(family);
+    }
+    return prometheus::TextSerializer().Serialize(others);
+  }
+
+ private:
+  std::map<std::string, prometheus::MetricFamily> families_;
+};
+
+void AddDevice(Station& station, Scrape& scrape) {
+  Device& device = station.device();
+  const Labels id = {{"device", device.id()}};
+  const v1::DeviceIdentity& identity = device.info().identity();
+  scrape.Add("device_info", "A device's model and driver", 1,
+             {id[0], {"model", identity.model()}, {"driver", identity.driver()}});
+  scrape.Add("device_up", "0 while a device is lost", device.pulse().lost() ? 0 : 1, id);
+  scrape.Add("device_reopenings_total", "Times that a lost device was opened again",
+             station.slot().reopenings(), id);
+  scrape.Add("device_memory_used_bytes", "Taken by tensors and tuning",
+             device.memory().used_bytes(), id);
+  scrape.Add("device_memory_limit_bytes", "What they may take", device.memory().limit_bytes(), id);
+  scrape.Add("worker_restarts_total", "Worker processes that a failure ended",
+             station.workers().restarts(), id);
+}
+
+void AddTuning(Station& station, Tuner& tuner, const std::vector<v1::Job>& jobs, Scrape& scrape) {
+  const std::string& id = station.device().id();
+  const auto labels = [&](const char* name, auto value) {
+    return Labels{{"device", id}, {name, display::Name(value)}};
+  };
+  const Tally& tally = station.tally();
+  for (int origin = v1::ORIGIN_PINNED; origin <= v1::Origin_MAX; origin++) {
+    scrape.Add("lookups_total", "Kernels chosen for lookups and executions", tally.lookups[origin],
+               labels("origin", static_cast<v1::Origin>(origin)));
+  }
+  int64_t trials = tally.trials[v1::FAILURE_KIND_NONE];
+  for (int kind = v1::FAILURE_KIND_UNAVAILABLE; kind < v1::FAILURE_KIND_ENVIRONMENT; kind++) {
+    trials += tally.trials[kind];
+    scrape.Add("trial_failures_total", "Candidates that failed in a search", tally.trials[kind],
+               labels("kind", static_cast<v1::FailureKind>(kind)));
+  }
+  scrape.Add("trials_total", "Candidates tried", trials, {{"device", id}});
+  for (const v1::JobState state :
+       {v1::JOB_STATE_QUEUED, v1::JOB_STATE_RUNNING, v1::JOB_STATE_PAUSED}) {
+    const auto counts = [&](const v1::Job& job) {
+      return job.device() == id && job.state() == state;
+    };
+    scrape.Add("jobs", "Unfinished tuning jobs", std::ranges::count_if(jobs, counts),
+               labels("state", state));
+  }
+  for (const v1::JobState state :
+       {v1::JOB_STATE_DONE, v1::JOB_STATE_FAILED, v1::JOB_STATE_CANCELLED}) {
+    scrape.Add("jobs_ended_total", "Tuning jobs that have ended", tally.ended_jobs[state],
+               labels("state", state));
+  }
+  scrape.Add("misses", "Untuned keys that were asked for", tuner.misses().List(id).size(),
+             {{"device", id}});
+}
+
+}  // namespace
+
+std::string Observatory::Metrics() const {
+  Scrape scrape;
+  const std::vector<v1::Job> jobs = tuner.jobs().List();
+  for (const std::unique_ptr<Station>& station : exchange.stations().all()) {
+    AddDevice(*station, scrape);
+    AddTuning(*station, tuner, jobs, scrape);
+  }
+  scrape.Add("healthy", "What a health check would answer", monitor.healthy() ? 1 : 0);
+  scrape.Add("workspaces", "Clients that hold tensors", engine.workspaces.size());
+  scrape.Add("store_writable", "0 while writes fail", exchange.store().writable().ok() ? 1 : 0);
+  if (hub != nullptr) {
+    scrape.Add("hub_up", "Whether the latest call to the hub succeeded",
+               hub->status().ok() ? 1 : 0);
+    if (const absl::StatusOr<int64_t> depth = hub->OutboxDepth(); depth.ok()) {
+      scrape.Add("outbox_depth", "Results that the hub has yet to acknowledge", *depth);
+    }
+  }
+  return scrape.Text(rpcs.Collect());
+}
+
+absl::StatusOr<std::string> Observatory::Page() const {
+  display::StatusPage page(DescribeDevices(exchange.stations(), monitor), tuner.jobs().List(),
+                           tuner.misses().List(""));
+  RT_RETURN_IF_ERROR(
+      ForEachResultPage(exchange, catalog, "", [&](const v1::ListResultsResponse& some) {
+        for (const v1::Result& result : some.results()) {
+          page.Add(result);
+        }
+        return absl::OkStatus();
+      }));
+  return page.Html();
+}
+
+}  // namespace rooftune

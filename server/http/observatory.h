@@ -1,0 +1,34 @@
+// What operators are shown of a running daemon.
+#ifndef ROOFTUNE_SERVER_HTTP_OBSERVATORY_H_
+#define ROOFTUNE_SERVER_HTTP_OBSERVATORY_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/health/monitor.h"
+
+namespace prometheus {
+class Registry;
+}  // namespace prometheus
+
+namespace rooftune {
+
+// Reads the daemon's parts when it is asked, so they pay nothing for it. Thread-safe.
+struct Observatory {
+  // In Prometheus's text format.
+  std::string Metrics() const;
+
+  absl::StatusOr<std::string> Page() const;
+
+  const Exchange& exchange;
+  const Catalog& catalog;
+  Tuner& tuner;
+  const Engine& engine;
+  const Monitor& monitor;
+  const HubLink* hub;  // Null outside a fleet.
+  const prometheus::Registry& rpcs;
+};
+
+}  // namespace rooftune
+
+#endif  // ROOFTUNE_SERVER_HTTP_OBSERVATORY_H_

@@ -1,0 +1,15 @@
+# Each target is a libFuzzer program in a sanitized build, and else a short seeded replay.
+add_library(rooftune_fuzz_support OBJECT invariants.cc)
+target_link_libraries(rooftune_fuzz_support PUBLIC rooftune_test_support)
+if(ROOFTUNE_SANITIZE)
+  target_link_options(rooftune_fuzz_support INTERFACE -fsanitize=fuzzer)
+else()
+  target_sources(rooftune_fuzz_support PRIVATE replay.cc)
+endif()
+
+foreach(name problem npy import request)
+  add_executable(${name}_fuzz ${name}_fuzz.cc)
+  target_link_libraries(${name}_fuzz PRIVATE rooftune_fuzz_support rooftune_cli rooftune_compute)
+  file(GLOB seeds CONFIGURE_DEPENDS seeds/${name}/*)
+  add_test(NAME ${name}_fuzz COMMAND ${name}_fuzz ${seeds})
+endforeach()

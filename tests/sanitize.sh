@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Builds with ASan and UBSan in build/sanitized, and runs the host code's tests. It needs the
+# Python environment that tests/run.sh leaves.
+#
+#   tests/sanitize.sh fuzz [SECONDS]    instead runs each fuzzer for so long: 600 by default
+set -euo pipefail
+cd "$(dirname "$0")/.."
+build=build/sanitized
+
+deploy/install-deps.sh build test sanitize
+CC=clang-14 CXX=clang++-14 cmake -S . -B $build -G Ninja -DROOFTUNE_SANITIZE=ON
+cmake --build $build --parallel "$(nproc)"
+export UBSAN_OPTIONS=print_stacktrace=1
+
+if [[ ${1:-} == fuzz ]]; then
+  mkdir -p $build/corpus/{problem,npy,import,request}
+  printf '%s\n' problem request npy import | xargs -P "$(nproc)" -I NAME \
+    $build/bin/NAME_fuzz -max_total_time="${2:-600}" -timeout=10 -verbosity=0 -print_final_stats=1 \
+    -artifact_prefix=$build/NAME- $build/corpus/NAME tests/fuzz/seeds/NAME
+  exit
+fi
+
+# A candidate's crash must kill its worker by the signal. PoCL and its compiler never free all.
+export ASAN_OPTIONS=handle_segv=0
+export LSAN_OPTIONS=suppressions=$PWD/tests/support/driver_leaks.txt:print_suppressions=0
+ctest --test-dir $build --output-on-failure --parallel "$(nproc)" --exclude-regex _simulated
+# These measure the daemon's memory, link against its libraries, or run no code of ours.
+ROOFTUNE_BIN_DIR=$build/bin build/venv/bin/pytest \
+  --ignore=tests/e2e/test_{bench,soak,packages,deployment}.py
