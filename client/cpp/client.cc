@@ -79,8 +79,8 @@ absl::StatusOr<v1::Choice> Client::BestKernel(const std::string& problem,
   *request.mutable_query() = MakeQuery(problem);
   request.set_policy(policy_);
   request.set_plan(plan);
-  RT_ASSIGN_OR_RETURN(const v1::BestKernelResponse response, connection().Call(request));
-  return response.choice();
+  RT_ASSIGN_OR_RETURN(v1::BestKernelResponse response, connection().Call(request));
+  return std::move(*response.mutable_choice());
 }
 
 v1::Query Client::MakeQuery(const std::string& problem) const {

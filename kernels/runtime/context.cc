@@ -1,14 +1,33 @@
 #include "kernels/runtime/context.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <numeric>
 
 #include "kernels/runtime/cl_status.h"
 #include "kernels/runtime/devices.h"
+#include "kernels/tensor/arithmetic.h"
 #include "proto/status_macros.h"
 
 namespace rooftune {
+namespace {
+
+constexpr int64_t kHugePageBytes = 2 << 20;
+
+using HostMemory = std::unique_ptr<void, void (*)(void*)>;
+
+// A CPU's driver would take small pages, whose faults cost more than the first write itself.
+HostMemory AllocateHugePages(int64_t bytes) {
+  const int64_t whole = RoundUp(bytes, kHugePageBytes);
+  HostMemory pages(std::aligned_alloc(kHugePageBytes, whole), std::free);
+  if (pages != nullptr) madvise(pages.get(), whole, MADV_HUGEPAGE);  // Only a hint.
+  return pages;
+}
+
+}  // namespace
 
 absl::StatusOr<Buffer> Buffer::Part(int64_t offset, int64_t bytes) const {
   Buffer part;
@@ -42,9 +61,20 @@ Context Context::Adopt(cl_context context, cl_device_id device) {
 absl::StatusOr<Buffer> Context::Allocate(int64_t bytes, cl_mem_flags flags) const {
   Buffer buffer;
   if (bytes == 0) return buffer;
+  HostMemory pages(nullptr, std::free);
+  if (info().kind() == v1::DEVICE_KIND_CPU && flags == CL_MEM_READ_WRITE &&
+      bytes >= 2 * kHugePageBytes) {
+    pages = AllocateHugePages(bytes);
+    if (pages == nullptr) return ClStatus(CL_OUT_OF_HOST_MEMORY, "aligned_alloc");
+    flags |= CL_MEM_USE_HOST_PTR;
+  }
   cl_int code = CL_SUCCESS;
-  cl_mem memory = clCreateBuffer(get(), flags, bytes, nullptr, &code);
+  cl_mem memory = clCreateBuffer(get(), flags, bytes, pages.get(), &code);
   RT_RETURN_IF_ERROR(ClStatus(code, "clCreateBuffer"));
+  if (pages != nullptr) {
+    clSetMemObjectDestructorCallback(
+        memory, [](cl_mem, void* owned) { std::free(owned); }, pages.release());
+  }
   buffer.memory_.reset(memory, clReleaseMemObject);
   buffer.bytes_ = bytes;
   return buffer;

@@ -136,7 +136,7 @@ void AddLimitFlags(CLI::App& app, DaemonOptions& options) {
   add("--max-total-tensors", options.limits.total_tensors, "In all workspaces");
   add("--max-steps", options.limits.steps, "In one batch");
   add("--max-operation-seconds", options.tuner.max_operation_seconds,
-      "An operation's roofline bound");
+      "An operation's estimated time");
   add("--max-queue-seconds", options.limits.client_queue_seconds,
       "How far one client may run ahead of a device");
   add("--max-client-calls", options.limits.client_calls, "One client's calls at once");

@@ -68,19 +68,21 @@ class TuningService final : public v1::Tuning::Service {
 
   grpc::Status BestKernel(grpc::ServerContext* context, const v1::BestKernelRequest* request,
                           v1::BestKernelResponse* response) override {
-    return OnQuery(request->query(), [&](Station& station, const ProblemPtr& problem) {
-      const auto select = [&]() -> absl::StatusOr<Selection> {
+    return Handle([&]() -> absl::Status {
+      RT_ASSIGN_OR_RETURN(Station* const station, StationOf(request->query()));
+      const auto look_up = [&]() -> absl::StatusOr<Answer> {
+        RT_ASSIGN_OR_RETURN(ProblemPtr problem, ProblemOf(request->query()));
         const Lookup lookup{.policy = request->policy(),
                             .verified = request->verified(),
                             .should_stop = WhenCancelled(context)};
-        RT_ASSIGN_OR_RETURN(Selection selection, tuner_.Select(station, problem, lookup));
+        RT_ASSIGN_OR_RETURN(Selection selection, tuner_.Select(*station, problem, lookup));
         selection.choice = WithPlanDetail(std::move(selection.choice), request->plan());
-        return selection;
+        return Answer{std::move(problem), std::move(selection)};
       };
-      RT_ASSIGN_OR_RETURN(const auto selection,
-                          lookups_.Get(station.ledger(), request->SerializeAsString(), select));
-      tuner_.NoteUse(station, problem, *selection, request->policy());
-      *response->mutable_choice() = selection->choice;
+      RT_ASSIGN_OR_RETURN(const auto answer,
+                          lookups_.Get(station->ledger(), request->SerializeAsString(), look_up));
+      tuner_.NoteUse(*station, answer->problem, answer->selection, request->policy());
+      *response->mutable_choice() = answer->selection.choice;
       return absl::OkStatus();
     });
   }
@@ -175,16 +177,24 @@ class TuningService final : public v1::Tuning::Service {
   }
 
  private:
+  struct Answer {
+    ProblemPtr problem;
+    Selection selection;
+  };
+
   bool is_bare_hub() const { return stations_.all().empty(); }
+
+  absl::StatusOr<Station*> StationOf(const v1::Query& query) const {
+    return query.has_identity() ? stations_.Find(query.device(), query.identity())
+                                : stations_.Find(query.device());
+  }
 
   // Handles a request about one problem on one device.
   template <typename Body>
   grpc::Status OnQuery(const v1::Query& query, const Body& body) const {
     return Handle([&]() -> absl::Status {
       RT_ASSIGN_OR_RETURN(const ProblemPtr problem, ProblemOf(query));
-      RT_ASSIGN_OR_RETURN(Station* const station,
-                          query.has_identity() ? stations_.Find(query.device(), query.identity())
-                                               : stations_.Find(query.device()));
+      RT_ASSIGN_OR_RETURN(Station* const station, StationOf(query));
       return body(*station, problem);
     });
   }
@@ -201,7 +211,7 @@ class TuningService final : public v1::Tuning::Service {
   Tuner& tuner_;
   const Monitor& monitor_;
   const FileLimits limits_;
-  ChoiceMemo<std::string, Selection> lookups_;  // By the request's bytes.
+  ChoiceMemo<std::string, Answer> lookups_;  // By the request's bytes.
 };
 
 }  // namespace

@@ -89,12 +89,30 @@ class Shortlist {
 
 constexpr auto kAnyBlueprint = [](const v1::Blueprint&) { return true; };
 
+// Whether another key's winner is likelier to suit the problem than the routines' own guess. A tile
+// that outgrows a size wastes the most, so sizes may shrink less than they may grow, unless the
+// routines themselves would treat the two problems alike.
+bool Resembles(Station& station, const Problem& problem, const v1::Blueprint& guess,
+               const v1::Record& other) {
+  constexpr int kMostDoublings = 2;
+  constexpr int kMostHalvings = 1;
+  const auto is_close = [](int here, int there) {
+    return here - there <= kMostDoublings && there - here <= kMostHalvings;
+  };
+  if (std::ranges::equal(PositionOf(problem.Key()), PositionOf(other.key()), is_close)) return true;
+  const absl::StatusOr<ProblemPtr> timed = ParseProblem(other.problem());
+  if (!timed.ok()) return false;
+  const auto guesses = station.catalog().Infer(**timed, station.device().info());
+  return !guesses.empty() && BlueprintText(guesses[0]) == BlueprintText(guess);
+}
+
 void OfferUntuned(Station& station, const Problem& problem, const Evidence& evidence,
                   Shortlist& shortlist) {
   for (const v1::Record& record : evidence.outdated) {
     shortlist.Offer(record, v1::ORIGIN_NEARBY, kAnyBlueprint);
   }
   const auto guesses = station.catalog().Guesses(problem, station.device().info());
+  if (guesses.empty()) return;
   const auto suits_problem = [&](const v1::Blueprint& blueprint) {
     return std::ranges::any_of(guesses, [&](const auto& guess) {
       return guess.second.routine() == blueprint.routine() &&
@@ -102,6 +120,8 @@ void OfferUntuned(Station& station, const Problem& problem, const Evidence& evid
     });
   };
   for (const v1::Record& record : evidence.nearby) {
+    if (shortlist.decided() || !Resembles(station, problem, guesses.begin()->second, record))
+      continue;
     shortlist.Offer(record, v1::ORIGIN_NEARBY, suits_problem);
   }
   for (const auto& [efficiency, blueprint] : guesses) {

@@ -20,6 +20,16 @@ constexpr absl::Duration kIdlePoll = absl::Milliseconds(250);
 constexpr double kSlowestRate =
     1e9;  // Operations and bytes a second, on a device not yet measured.
 
+// A roofline counts a broadcast element once, but a kernel loads it each time, as a whole word.
+double LoadedBytes(const Problem& problem) {
+  double bytes = 0;
+  for (const Layout& input : problem.inputs()) {
+    const int64_t repeats = input.elements() - input.distinct_elements();
+    bytes += static_cast<double>(repeats) * std::max<double>(SizeOf(input.dtype), sizeof(int32_t));
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Tuner::Tuner(const Stations& stations, KeyLeases* leases, TunerOptions options)
@@ -101,11 +111,16 @@ TuningTask Tuner::TaskFor(const Station& station, const ProblemPtr& problem,
 absl::StatusOr<double> Tuner::Admit(const Station& station, const Problem& problem) const {
   RT_RETURN_IF_ERROR(CheckFitsDevice(station.device(), problem));
   Cost cost = problem.cost();
-  double seconds = (cost.operations + cost.bytes()) / kSlowestRate;
+  const double loaded_bytes = LoadedBytes(problem);
+  double seconds = (cost.operations + cost.bytes() + loaded_bytes) / kSlowestRate;
   if (seconds > options_.max_operation_seconds) AwaitRoofline(station);
   if (const auto roofline = station.ledger().roofline(); !roofline->peaks().empty()) {
     if (!roofline->peaks().contains(cost.arithmetic)) cost.arithmetic = "f32";
-    seconds = BoundOf(cost, *roofline).seconds();
+    double fastest_read = kSlowestRate;
+    for (const v1::Bandwidth& bandwidth : roofline->bandwidths()) {
+      fastest_read = std::max(fastest_read, bandwidth.read_bytes_per_second());
+    }
+    seconds = std::max(BoundOf(cost, *roofline).seconds(), loaded_bytes / fastest_read);
   }
   if (seconds <= options_.max_operation_seconds) return seconds;
   return absl::ResourceExhaustedError(absl::StrFormat(

@@ -49,7 +49,7 @@ class Tuner {
   // Returns once the station has a roofline, or its first measurement has failed.
   void AwaitRoofline(const Station& station) const { measured_.at(&station).WaitForNotification(); }
 
-  // The least time that the problem takes, or a refusal if it is too long or too big to run.
+  // About the least time that the problem takes, or a refusal if it is too long or too big to run.
   absl::StatusOr<double> Admit(const Station& station, const Problem& problem) const;
 
   // Waits only as the lookup asks. It counts no miss: NoteUse does.

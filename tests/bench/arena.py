@@ -12,8 +12,9 @@ from tests.bench.contestants.ours import Rooftune
 from tests.bench.report import Report
 
 OURS = "Rooftune"
-_CPU_REST_SECONDS = 0.1  # OpenBLAS's threads spin for about this long after a call.
-_GPU_REST_SECONDS = 0.005
+# A CPU's threads are slow to spread over its cores, and OpenBLAS's spin for a while after a call.
+_CPU_PACE = {"sample_seconds": 0.06, "rest_seconds": 0.1}
+_GPU_PACE = {"sample_seconds": 0.01, "rest_seconds": 0.005}
 
 
 class Arena:
@@ -46,4 +47,4 @@ class Arena:
         }
         for name in entries.keys() - right.keys():
             self.report.fail(case.text, f"the result of {name} is wrong")
-        return contest.race(right, _CPU_REST_SECONDS if self.on_cpu else _GPU_REST_SECONDS)
+        return contest.race(right, **(_CPU_PACE if self.on_cpu else _GPU_PACE))

@@ -11,7 +11,6 @@ import numpy as np
 
 from tests.bench.case import Array, Case
 
-_SAMPLE_SECONDS = 0.01
 _MAX_RUNS = 200
 _MIN_ROUNDS = 3
 _MAX_ROUNDS = 7
@@ -73,14 +72,16 @@ class Contestant(abc.ABC):
         ]
 
 
-def race(entries: Mapping[str, Entry], rest_seconds: float) -> dict[str, float]:
+def race(
+    entries: Mapping[str, Entry], sample_seconds: float, rest_seconds: float
+) -> dict[str, float]:
     """Each entry's median time for one run.
 
     They take turns, so a drifting clock or load meets all alike. The rest before each turn lets
     the last one's threads stop spinning, and one run that is not timed wakes the next one's.
     """
     runs = {
-        name: int(np.clip(_SAMPLE_SECONDS / (entry.seconds(2) / 2), 1, _MAX_RUNS))
+        name: int(np.clip(sample_seconds / (entry.seconds(2) / 2), 1, _MAX_RUNS))
         for name, entry in entries.items()
     }
     samples: dict[str, list[float]] = {name: [] for name in entries}

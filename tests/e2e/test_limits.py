@@ -68,12 +68,13 @@ def test_the_operations_of_one_call(start):
 
 @pytest.mark.parametrize("dtype", ["f32", "i32", "bool"])
 def test_a_tiny_tensor_cannot_ask_for_hours_even_before_the_roofline_is_known(start_daemon, dtype):
-    with start_daemon("--policy", "never").connect() as rt:
-        vast = rt.empty(1, dtype).expand(1 << 48)
+    # On the CPU alone, since a failure here starts a launch that cannot be ended.
+    with start_daemon("--device", "cpu", "--policy", "never").connect() as rt:
+        vast = rt.empty(1, dtype).expand(1 << 45)
         with refused("--max-operation-seconds is 60"):
             rt.reduce("max", vast)
         with refused("would take at least"):
-            rt.tune(f"max {dtype} {1 << 48}@0", exact=True)
+            rt.tune(f"max {dtype} {1 << 45}@0", exact=True)
 
 
 def test_jobs_misses_and_budgets(start):
