@@ -70,7 +70,8 @@ def _load_openblas() -> ctypes.CDLL:
     features = Path("/proc/cpuinfo").read_text().split()
     for feature, core in (("avx512vl", "SkylakeX"), ("avx2", "Haswell")):
         if feature in features:
-            os.environ.setdefault("OPENBLAS_CORETYPE", core)
+            os.environ["OPENBLAS_CORETYPE"] = core
+            break
     return ctypes.CDLL("libopenblas.so.0")
 
 
