@@ -3,6 +3,9 @@ project(rooftune VERSION 0.1.0 LANGUAGES C CXX)
 
 option(ROOFTUNE_TESTS "Build the tests and the benchmark's tools" ON)
 option(ROOFTUNE_SANITIZE "Build with Clang's ASan and UBSan, and for libFuzzer" OFF)
+# Most of the time of the compiler and of clang-tidy goes into the libraries' headers.
+option(CMAKE_UNITY_BUILD "Compile each target as one file" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -1,6 +1,6 @@
 # Each folder is one target, made of the .cc files in it.
 
-set(ROOFTUNE_GENERATED_DIR ${PROJECT_BINARY_DIR}/generated CACHE PATH "For generated sources")
+set(ROOFTUNE_GENERATED_DIR ${PROJECT_BINARY_DIR}/generated)
 set(ROOFTUNE_INSTALL_INCLUDE_DIR ${CMAKE_INSTALL_INCLUDEDIR}/rooftune)
 
 # rooftune_library(NAME [INSTALL] [DEPS target...] [SOURCES file...]) defines rooftune_NAME.

@@ -1,3 +1,5 @@
+set(CMAKE_UNITY_BUILD OFF)  # The generated files repeat their private names.
+
 # generate(OUT_VAR NAME...) lists the C++ files made from rooftune/v1/NAME.proto.
 function(generate result)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "GRPC" "" "")

@@ -48,7 +48,7 @@ absl::Status Launcher::Submit(Device& device, double seconds,
   time_queued_ += absl::Now() - start;
   RT_RETURN_IF_ERROR(device.pulse().Vouch(CheckWanted()));
   // A command that was refused has spoilt nothing, unless the device is why.
-  if (const absl::Status refusal = enqueue(); !refusal.ok()) {
+  if (absl::Status refusal = enqueue(); !refusal.ok()) {
     RT_RETURN_IF_ERROR(device.pulse().Probe());
     return refusal;
   }

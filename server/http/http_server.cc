@@ -28,7 +28,7 @@ void Answer(httplib::Response& response, int status, const std::string& text) {
 
 // A browser cannot send a bearer token, so it gives one as the password of any user.
 std::string TokenOf(const std::string& authorization) {
-  const std::string credentials = authorization.substr(authorization.find(' ') + 1);
+  std::string credentials = authorization.substr(authorization.find(' ') + 1);
   if (absl::StartsWithIgnoreCase(authorization, "Bearer ")) return credentials;
   std::string pair;
   if (!absl::StartsWithIgnoreCase(authorization, "Basic ") ||
@@ -40,11 +40,11 @@ std::string TokenOf(const std::string& authorization) {
 struct Doorkeeper {
   Verdict operator()(const httplib::Request& request, httplib::Response& response) const {
     const std::string host = request.get_header_value("Host");
-    if (request.method != "GET" && request.method != "HEAD") {
+    const bool reads = request.method == "GET" || request.method == "HEAD";
+    if (reads && request.path == kHealthPath) return Verdict::Unhandled;
+    if (!reads) {
       response.set_header("Allow", "GET, HEAD");
       Answer(response, 405, "this port only shows things");
-    } else if (request.path == kHealthPath) {
-      return Verdict::Unhandled;
     } else if (tokens && !tokens->Find(TokenOf(request.get_header_value("Authorization")))) {
       response.set_header("WWW-Authenticate", "Basic realm=\"rooftune\"");
       Answer(response, 401,
