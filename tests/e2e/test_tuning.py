@@ -157,8 +157,9 @@ def test_identical_devices_share_records(start_toy):
         shared = rt.best_kernel(PROBLEM, device="cpu0")
         assert (shared.device, shared.origin, shared.verified) == ("cpu0", "tuned", True)
         ones = np.ones((64, 64), np.float32)
+        x = rt.upload(ones, device="cpu1")
         for device in ("cpu0", "cpu1", "cpu0"):
-            x = rt.upload(ones).to(device)
+            x = x.to(device)
             np.testing.assert_array_equal((x @ x).numpy(), 64 * ones)
 
 
