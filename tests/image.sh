@@ -9,8 +9,8 @@ deploy/install-deps.sh image
 work=$(mktemp -d)
 daemon_pid=
 trap '[[ -z $daemon_pid ]] || kill "$daemon_pid"; rm -rf --one-file-system "$work"' EXIT
-export STORAGE_DRIVER=vfs BUILDAH_ISOLATION=chroot
-buildah=(buildah --root "$work/store" --runroot "$work/run")
+export BUILDAH_ISOLATION=chroot
+buildah=(buildah --storage-driver vfs --root "$work/store" --runroot "$work/run")
 
 # shellcheck disable=SC2016 # The field is apt's.
 mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Codename: bookworm' | sed -n 1p)
@@ -30,6 +30,8 @@ inside() {
 
 start() {
   container=$("${buildah[@]}" from --pull-never rooftune)
+  # Given the image's volume and ours at one path, Buildah mounts either.
+  "${buildah[@]}" config --volume /var/lib/rooftune- "$container"
   # shellcheck disable=SC2016 # For the container's shell.
   coproc daemon { inside sh -c 'echo $$ && exec rooftuned --listen "$ROOFTUNE_SERVER"'; }
   read -r daemon_pid <&"${daemon[0]}"
