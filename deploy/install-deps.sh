@@ -8,10 +8,10 @@ build=(
   libsqlite3-dev libpq-dev libcli11-dev libspdlog-dev libxxhash-dev libssl-dev
   prometheus-cpp-dev libcpp-httplib-dev
   ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
-  python3 python3-numpy
+  python3 python3-numpy python3-venv
 )
 test=(
-  libgtest-dev libgmock-dev oclgrind clang-15 libclc-15 python3-venv
+  libgtest-dev libgmock-dev oclgrind clang-15 libclc-15
   libopenblas0-pthread libclblast1 patchelf postgresql openssl
   chromium docker-compose systemd iproute2 curl
 )
