@@ -197,7 +197,7 @@ Markup RooflineChart(const std::string& title, const v1::Roofline& roofline,
                      std::span<const TunedKernel> kernels, int numbered) {
   const Chart chart(roofline, kernels);
   Markup image = Tag("rect", {}, {{"width", "100%"}, {"height", "100%"}, {"fill", "white"}});
-  image += Tag("g", Label(kLeft, 22, title, "start", kInk), {{"font-weight", "bold"}});
+  image += Label(kLeft, 22, title, "start", kInk);
   image += Legend() + chart.Grid() + chart.Roofs();
   // The first are drawn last, on top.
   for (int i = static_cast<int>(kernels.size()) - 1; i >= 0; i--) {

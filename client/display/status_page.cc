@@ -14,6 +14,7 @@ namespace rooftune::display {
 namespace {
 
 constexpr size_t kListedRows = 20;
+constexpr size_t kLongestUnbrokenCell = 40;
 constexpr int kListedKernels = 8;
 constexpr size_t kChartedKernels = 5000;
 
@@ -24,7 +25,7 @@ p { color: #66727f; margin: 4px 0 }
 table { border-collapse: collapse; width: 100% }
 th, td { text-align: left; padding: 4px 12px 4px 0; border-bottom: 1px solid #e6eaee; vertical-align: top }
 th { color: #66727f; font-weight: normal }
-td:last-child { overflow-wrap: anywhere }
+td { white-space: nowrap } td.long { white-space: normal; overflow-wrap: anywhere }
 .warning { background: #fdf0ef; color: #8f1d1a; border-left: 4px solid #c9302c; padding: 8px 12px }
 )css";
 
@@ -37,7 +38,8 @@ Markup Table(const std::vector<Cells>& rows) {
   for (const Cells& cells : rows) {
     Markup row;
     for (const std::string& cell : cells) {
-      row += Tag(&cells == rows.data() ? "th" : "td", cell);
+      row += Tag(&cells == rows.data() ? "th" : "td", cell,
+                 {{"class", cell.size() > kLongestUnbrokenCell ? "long" : "short"}});
     }
     table += Tag("tr", row);
   }
