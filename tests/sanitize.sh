@@ -20,9 +20,14 @@ if [[ ${1:-} == fuzz ]]; then
   exit
 fi
 
-# A candidate's crash must kill its worker by the signal. PoCL and its compiler never free all.
-export ASAN_OPTIONS=handle_segv=0
-export LSAN_OPTIONS=suppressions=$PWD/tests/support/driver_leaks.txt:print_suppressions=0
+# A report from any process fails the run, whether or not a test sees that process end.
+reports=$PWD/$build/reports
+rm -rf "$reports" && mkdir "$reports"
+trap 'if grep -rq SUMMARY "$reports"; then cat "$reports"/* && exit 1; fi' EXIT
+UBSAN_OPTIONS+=:log_path=$reports/pid
+# A candidate's crash must kill its worker by the signal. PoCL and c-ares never free all.
+export ASAN_OPTIONS=handle_segv=0:log_path=$reports/pid
+export LSAN_OPTIONS=suppressions=$PWD/tests/support/library_leaks.txt:print_suppressions=0
 ctest --test-dir $build --output-on-failure --parallel "$(nproc)" --exclude-regex _simulated
 # These measure the daemon's memory, link against its libraries, or run no code of ours.
 ROOFTUNE_BIN_DIR=$build/bin build/venv/bin/pytest \
