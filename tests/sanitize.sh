@@ -14,7 +14,7 @@ export UBSAN_OPTIONS=print_stacktrace=1
 
 if [[ ${1:-} == fuzz ]]; then
   mkdir -p $build/corpus/{problem,npy,import,request}
-  printf '%s\n' problem request npy import | xargs -P "$(nproc)" -I NAME \
+  printf '%s\n' problem request npy import | xargs -P "$(nproc)" -I NAME env \
     $build/bin/NAME_fuzz -max_total_time="${2:-600}" -timeout=10 -verbosity=0 -print_final_stats=1 \
     -artifact_prefix=$build/NAME- $build/corpus/NAME tests/fuzz/seeds/NAME
   exit
