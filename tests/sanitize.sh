@@ -9,17 +9,18 @@ build=build/sanitized
 
 deploy/install-deps.sh build test sanitize
 CC=clang-14 CXX=clang++-14 cmake -S . -B $build -G Ninja -DROOFTUNE_SANITIZE=ON
-cmake --build $build --parallel "$(nproc)"
 export UBSAN_OPTIONS=print_stacktrace=1
 
 if [[ ${1:-} == fuzz ]]; then
+  cmake --build $build --parallel "$(nproc)" --target {problem,npy,import,request}_fuzz
   mkdir -p $build/corpus/{problem,npy,import,request}
   printf '%s\n' problem request npy import | xargs -P "$(nproc)" -I NAME env \
-    $build/bin/NAME_fuzz -max_total_time="${2:-600}" -timeout=10 -verbosity=0 -print_final_stats=1 \
-    -artifact_prefix=$build/NAME- $build/corpus/NAME tests/fuzz/seeds/NAME
+    $build/bin/NAME_fuzz -max_total_time="${2:-600}" -timeout=10 -verbosity=0 -print_funcs=0 \
+    -print_final_stats=1 -artifact_prefix=$build/NAME- $build/corpus/NAME tests/fuzz/seeds/NAME
   exit
 fi
 
+cmake --build $build --parallel "$(nproc)"
 # A report from any process fails the run, whether or not a test sees that process end.
 reports=$PWD/$build/reports
 rm -rf "$reports" && mkdir "$reports"

@@ -9,6 +9,8 @@ bool Problem::empty() const {
          std::ranges::any_of(outputs_, &Layout::empty);
 }
 
+bool Problem::has_work() const { return !std::ranges::all_of(outputs_, &Layout::empty); }
+
 v1::Problem Problem::InputsProto() const {
   v1::Problem proto;
   for (const Layout& input : inputs_) {

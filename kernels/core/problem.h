@@ -63,6 +63,9 @@ class Problem {
   // Whether an input or output has no elements. Such a problem is never tuned.
   bool empty() const;
 
+  // Whether any output has elements. If none has, there is nothing to launch.
+  bool has_work() const;
+
   // For an in-place problem: the input whose buffer and layout the first output shares.
   virtual std::optional<int> overwritten_input() const { return std::nullopt; }
 

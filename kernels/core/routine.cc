@@ -86,9 +86,7 @@ absl::StatusOr<v1::LaunchPlan> Routine::Prepare(const Problem& problem,
   }
 
   PlanBuilder builder(device);
-  if (!std::ranges::all_of(problem.outputs(), &Layout::empty)) {
-    RT_RETURN_IF_ERROR(Plan(problem, settings, builder));
-  }
+  if (problem.has_work()) RT_RETURN_IF_ERROR(Plan(problem, settings, builder));
   RT_ASSIGN_OR_RETURN(v1::LaunchPlan plan, builder.Build(force_wide || AnyLayout(problem, IsHuge)));
   *plan.mutable_problem() = problem.ToProto();
   *plan.mutable_blueprint() = blueprint;

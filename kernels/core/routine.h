@@ -84,7 +84,12 @@ class RoutineFor : public Routine {
   }
 
   std::vector<Guess> Infer(const Problem& problem, const v1::DeviceInfo& device) const final {
-    return InferFor(static_cast<const P&>(problem), device);
+    if (problem.has_work()) return InferFor(static_cast<const P&>(problem), device);
+    Guess any;  // Models divide by sizes, and all settings make the same empty plan.
+    for (const Parameter& parameter : parameters()) {
+      any.settings[parameter.name] = parameter.values.front();
+    }
+    return {any};
   }
 
  protected:

@@ -43,11 +43,13 @@ void CheckProblem(const Problem& problem) {
   cpu.set_kind(v1::DEVICE_KIND_CPU);
   cpu.set_simd_bytes(32);
   cpu.clear_compute_capability();
-  for (const v1::DeviceInfo& device : {H100Info(), cpu}) {
-    const auto plan = Catalog::Standard().PrepareInferred(problem, device);
-    if (!plan.ok()) continue;
-    for (const int64_t bytes : plan->scratch_bytes()) {
-      Require(bytes >= 0, text);
+  for (const v1::DeviceInfo& device : {H100Info(), A100Info(), cpu}) {
+    for (const v1::Blueprint& guess : Catalog::Standard().Infer(problem, device)) {
+      const auto plan = Catalog::Standard().Prepare(problem, device, guess);
+      if (!plan.ok()) continue;
+      for (const int64_t bytes : plan->scratch_bytes()) {
+        Require(bytes >= 0, text);
+      }
     }
   }
 }

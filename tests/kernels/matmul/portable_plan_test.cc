@@ -62,6 +62,15 @@ TEST(PortableMatmulPlans, EveryGuessFitsAndCanBeVerifiedOnMiniatures) {
   }
 }
 
+TEST(PortableMatmulPlans, OnlyAnEmptyDepthNeedsALaunch) {
+  for (const v1::DeviceInfo& device : {CpuInfo(2, 32), PlainGpuInfo(132, 48), H100Info()}) {
+    for (const char* operands : {"0x2048 2048x99", "99x2048 2048x0", "0x99x2048 0x2048x99"}) {
+      EXPECT_EQ(PlanOf(absl::StrCat("matmul bf16 ", operands), device)->launches_size(), 0);
+    }
+    EXPECT_GT(PlanOf("matmul bf16 2048x0 0x2048", device)->launches_size(), 0);
+  }
+}
+
 TEST(PortableMatmulPlans, EachKindOfShapeGetsItsRoutine) {
   const struct {
     const char* problem;
