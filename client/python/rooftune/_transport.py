@@ -1,6 +1,9 @@
 """The gRPC channel: calls by name, errors, retries, and chunks that bypass protobuf's copies."""
 
 import contextlib
+import itertools
+import queue
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
@@ -99,20 +102,32 @@ class Transport:
     def upload(
         self, first: compute_pb2.UploadRequest, chunks: Iterable[memoryview]
     ) -> compute_pb2.UploadResponse:
-        """Sends the header, then each chunk with one copy."""
+        """Sends the header, then each chunk with one copy.
+
+        gRPC's thread takes one message at a time, so this one makes the next meanwhile.
+        """
+        ready: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        room = threading.Semaphore(1)
 
         def messages() -> Iterator[bytes]:
             yield first.SerializeToString()
-            for chunk in chunks:
-                yield b"".join((_UPLOAD_DATA_TAG, _varint(len(chunk)), chunk))
+            while message := ready.get():
+                yield message
+                room.release()
 
         with self._translated():
             send: Any = self._channel.stream_unary("/rooftune.v1.Compute/Upload")
             call = send.future(messages(), metadata=self._metadata)
             try:
+                call.add_done_callback(lambda _: room.release())
+                for chunk in itertools.takewhile(lambda _: not call.done(), chunks):
+                    ready.put(b"".join((_UPLOAD_DATA_TAG, _varint(len(chunk)), chunk)))
+                    room.acquire()
+                ready.put(b"")
                 return compute_pb2.UploadResponse.FromString(call.result())
             finally:
                 call.cancel()
+                ready.put(b"")
 
     def download(self, request: compute_pb2.DownloadRequest, target: memoryview) -> None:
         """Fills `target` with a tensor's bytes."""

@@ -27,7 +27,7 @@ from rooftune.v1 import compute_pb2
 from rooftune.v1.compute_pb2 import ExecuteRequest, ExecuteResponse, Step, TensorInfo
 
 _INLINE_BYTES = 256 << 10  # A larger tensor travels as a stream.
-_CHUNK_BYTES = 1 << 20
+_CHUNK_BYTES = 2 << 20
 # A batch is sent early at either of these, to stay within gRPC's 4 MiB a message.
 _MAX_BATCH_STEPS = 2000
 _MAX_BATCH_BYTES = 3 << 20
