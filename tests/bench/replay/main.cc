@@ -26,12 +26,11 @@ struct Outcome {
 };
 
 // The balanced search with no records to start from, and with no stop at the roofline.
-Outcome ReplaySearch(const Speeds& speeds, const Problem& problem, const v1::DeviceInfo& device,
+Outcome ReplaySearch(const Speeds& speeds, const std::vector<v1::Blueprint>& seeds,
                      size_t round_size) {
-  const Catalog& catalog = Catalog::Standard();
-  Search search(catalog, [&](const auto& next) { return speeds.contains(BlueprintText(next)); });
-  const auto tiers = SeedTiers(catalog, device, problem, Evidence());
-  for (const v1::Blueprint& seed : tiers.at(0)) {
+  Search search(Catalog::Standard(),
+                [&](const auto& next) { return speeds.contains(BlueprintText(next)); });
+  for (const v1::Blueprint& seed : seeds) {
     search.Seed(seed);
   }
   Outcome outcome;
@@ -48,15 +47,27 @@ Outcome ReplaySearch(const Speeds& speeds, const Problem& problem, const v1::Dev
   return outcome;
 }
 
+// An exhaustive search first follows the balanced one, and then takes the space in a shuffled
+// order. If it ran out of time, only the part of that order which it got through is a fair sample.
+std::vector<double> FairSample(const Speeds& speeds, const std::vector<v1::Blueprint>& space) {
+  std::vector<double> sample;
+  for (const v1::Blueprint& blueprint : space) {
+    const auto recorded = speeds.find(BlueprintText(blueprint));
+    if (recorded == speeds.end()) break;
+    sample.push_back(recorded->second);
+  }
+  return sample;
+}
+
 // The mean, over many draws, of the best of that many blueprints.
-double RandomSearchSpeed(const Speeds& speeds, size_t trials) {
+double RandomSearchSpeed(const std::vector<double>& speeds, size_t trials) {
   constexpr int kDraws = 1000;
   std::mt19937 random;
   double sum = 0;
   for (int draw = 0; draw < kDraws; draw++) {
-    std::vector<std::pair<std::string, double>> drawn;
+    std::vector<double> drawn;
     std::sample(speeds.begin(), speeds.end(), std::back_inserter(drawn), trials, random);
-    sum += std::ranges::max(drawn, {}, &std::pair<std::string, double>::second).second;
+    sum += std::ranges::max(drawn);
   }
   return sum / kDraws;
 }
@@ -66,7 +77,8 @@ absl::Status Replay(const std::string& path, const std::string& selector, size_t
   RT_ASSIGN_OR_RETURN(std::unique_ptr<Database> database, OpenSqlite(path));
   RT_ASSIGN_OR_RETURN(const auto store, ResultStore::Open(std::move(database)));
   RT_ASSIGN_OR_RETURN(const std::vector<std::string> keys, store->KeysAfter("", 1000));
-  absl::PrintF("%-48s %8s %7s %7s %7s\n", "problem", "recorded", "trials", "search", "random");
+  absl::PrintF("%-48s %7s %7s %7s %7s %7s\n", "problem", "space", "sample", "trials", "search",
+               "random");
   for (const std::string& key : keys) {
     RT_ASSIGN_OR_RETURN(const std::vector<v1::Record> records, store->Records(key));
     if (records.empty() || records[0].level() != v1::LEVEL_EXHAUSTIVE) continue;
@@ -80,10 +92,13 @@ absl::Status Replay(const std::string& path, const std::string& selector, size_t
       speeds[BlueprintText(trial.blueprint())] = speed;
       best = std::max(best, speed);
     }
-    const Outcome ours = ReplaySearch(speeds, *problem, device.info, round_size);
-    if (ours.trials == 0) continue;
-    absl::PrintF("%-48s %8d %7d %6.3fx %6.3fx\n", record.problem(), speeds.size(), ours.trials,
-                 ours.speed / best, RandomSearchSpeed(speeds, ours.trials) / best);
+    const auto seeds = SeedTiers(Catalog::Standard(), device.info, *problem, Evidence()).at(0);
+    const auto space = WholeSpace(Catalog::Standard(), device.info, *problem, seeds);
+    const std::vector<double> sample = FairSample(speeds, space);
+    const Outcome ours = ReplaySearch(speeds, seeds, round_size);
+    if (ours.trials == 0 || sample.empty()) continue;
+    absl::PrintF("%-48s %7d %7d %7d %6.3fx %6.3fx\n", record.problem(), space.size(), sample.size(),
+                 ours.trials, ours.speed / best, RandomSearchSpeed(sample, ours.trials) / best);
   }
   return absl::OkStatus();
 }
