@@ -22,24 +22,27 @@ struct MmaGroup {
         warp_n(settings.at("warp_n")),
         tile_m(warp_m * settings.at("warps_m")),
         tile_n(warp_n * settings.at("warps_n")),
-        warps(settings.at("warps_m") * settings.at("warps_n")),
+        teams(settings.at("warps_k")),
+        warps(settings.at("warps_m") * settings.at("warps_n") * teams),
         slices(settings.at("slices")),
         stages(settings.at("stages")) {}
 
-  int stage_bytes() const { return (tile_m + tile_n) * slices * kSliceBytes; }
+  int step_slices() const { return teams * slices; }
+  int stage_bytes() const { return (tile_m + tile_n) * step_slices() * kSliceBytes; }
 
   GroupNeeds needs() const {
     constexpr int kOtherRegisters = 40;
     const int words = format == UnitFormat::kF64 || format == UnitFormat::kSplit ? 2 : 1;
     const int sums = warp_m * warp_n / 32 * words;
     const int blocks = (warp_m + warp_n) / 2;
+    const int handed_over = (teams - 1) * tile_m * tile_n * (format == UnitFormat::kF64 ? 8 : 4);
     return {.size = 32 * warps,
             .registers = sums + blocks + kOtherRegisters,
-            .local_bytes = int64_t{stages} * stage_bytes()};
+            .local_bytes = std::max(stages * stage_bytes(), handed_over)};
   }
 
   absl::Status CheckFits(const v1::DeviceInfo& device) const {
-    if (format == UnitFormat::kSplit && slices != 4) {
+    if (format == UnitFormat::kSplit && slices != kSplitSlices) {
       return Unavailable("the split format needs steps of 4 slices");
     }
     return needs().CheckFits(device);
@@ -47,7 +50,7 @@ struct MmaGroup {
 
   UnitSchedule Schedule(const MatmulProblem& problem, const v1::DeviceInfo& device,
                         int split_k) const {
-    return UnitSchedule::For(problem, format, device, tile_m, tile_n, slices, split_k);
+    return UnitSchedule::For(problem, format, device, tile_m, tile_n, step_slices(), split_k);
   }
 
   UnitFormat format;
@@ -55,6 +58,7 @@ struct MmaGroup {
   int warp_n;
   int tile_m;
   int tile_n;
+  int teams;
   int warps;
   int slices;
   int stages;
@@ -116,6 +120,7 @@ class MmaMatmul final : public RoutineFor<MatmulProblem> {
                     {"warp_n", {16, 32, 64}},
                     {"warps_m", {1, 2, 4}},
                     {"warps_n", {1, 2, 4}},
+                    {"warps_k", {1, 2, 4, 8}},
                     {"slices", {2, 4, 8}},
                     {"stages", {2, 3, 4, 6}},
                     {"band", {1, 4, 8, 16}},
@@ -144,6 +149,7 @@ class MmaMatmul final : public RoutineFor<MatmulProblem> {
                              {"warp_n", tiling.warp_n},
                              {"warps_m", tiling.warps_m},
                              {"warps_n", tiling.warps_n},
+                             {"warps_k", 1},
                              {"band", 8},
                              {"split_k", split_k}};
         if (!ChooseMmaRing(problem, *format, device, settings)) continue;
@@ -169,7 +175,10 @@ class MmaMatmul final : public RoutineFor<MatmulProblem> {
     Settings macros = settings;
     macros.erase("band");
     macros.erase("split_k");
-    macros.insert({{"tile_m", group.tile_m}, {"tile_n", group.tile_n}});
+    macros.insert({{"tile_m", group.tile_m},
+                   {"tile_n", group.tile_n},
+                   {"step_slices", group.step_slices()},
+                   {"local_bytes", static_cast<int>(group.needs().local_bytes)}});
     const int program = plan.AddProgram(
         kMatmulMmaCl, UnitDefines(problem, format, macros, a, b, schedule.writes_partials));
     const Dims& batch_shape = problem.shape().batch_shape;

@@ -3,11 +3,16 @@
 // A group computes one task (unit_tasks.cl). Its WARPS_M x WARPS_N warps each keep a WARP_M x
 // WARP_N part of the tile in registers. All of them also copy: cp.async fills a ring of STAGES
 // buffers in local memory, STAGES - 1 steps ahead, and pads ragged edges with zeros.
+//
+// A small tile has too few warps to keep a compute unit's loads in flight. So a group may have
+// WARPS_K such *teams*, which each take SLICES slices of every step and add up their sums at the
+// end. That splits k with no second launch.
 #include "kernels/matmul/mma_instruction.cl"
 #include "kernels/matmul/unit_tasks.cl"
 
-#define GROUP_SIZE (32 * WARPS_M * WARPS_N)
-#define STEP_BYTES (32 * SLICES)
+#define TEAM_SIZE (32 * WARPS_M * WARPS_N)
+#define GROUP_SIZE (TEAM_SIZE * WARPS_K)
+#define STEP_BYTES (STEP_DEPTH * IN_BYTES)
 #define A_BYTES (TILE_M * STEP_BYTES)
 #define STAGE_BYTES ((TILE_M + TILE_N) * STEP_BYTES)
 #define BLOCKS_M (WARP_M / 16)
@@ -16,6 +21,8 @@
 
 // With two stages a step's copies are awaited at its end, so they must start at once.
 #define COPY_PARTS (STAGES == 2 ? 1 : PRODUCTS)
+
+INLINE uint team_id(void) { return (uint)get_local_id(0) / TEAM_SIZE % WARPS_K; }
 
 // A work-item's part in copying one operand: the same 16 bytes of every few lines of each step.
 typedef struct {
@@ -106,15 +113,16 @@ typedef struct {
 
 INLINE void load_blocks(Blocks* blocks, local const uchar* stage, const Copier* a, const Copier* b,
                         uint row, uint column, int product) {
+  const int first = team_id() * SLICES;
 #pragma unroll
   for (int i = 0; i < BLOCKS_M; i++) {
-    blocks->a[i] =
-        load_block(LEFT, stage, A_OUTER_MAJOR, a->line_bytes, row + 16 * i, a_slice(product));
+    blocks->a[i] = load_block(LEFT, stage, A_OUTER_MAJOR, a->line_bytes, row + 16 * i,
+                              first + a_slice(product));
   }
 #pragma unroll
   for (int j = 0; j < BLOCKS_N; j++) {
     blocks->b[j] = load_block(RIGHT, stage + A_BYTES, B_OUTER_MAJOR, b->line_bytes, column + 16 * j,
-                              b_slice(product));
+                              first + b_slice(product));
   }
 }
 
@@ -165,6 +173,24 @@ INLINE void multiply_task(WarpSums* sums, local const uchar* ring, Copier a, Cop
   AWAIT_COPIES(0);  // Local memory must outlive the copies.
 }
 
+// Adds the other teams' sums to the first team's, in order.
+INLINE void add_teams(WarpSums* sums, local sums_t* shared) {
+  const int team_sums = 2 * BLOCKS_M * BLOCKS_N * TEAM_SIZE;
+  local sums_t* own = shared + (uint)get_local_id(0) % TEAM_SIZE;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (team_id() > 0) {
+    local sums_t* to = own + (team_id() - 1) * team_sums;
+    FOR_EACH_SUM(i, j) { to[(2 * BLOCKS_N * i + j) * TEAM_SIZE] = sums->at[i][j]; }
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (team_id() > 0) return;
+#pragma unroll
+  for (int other = 0; other < WARPS_K - 1; other++) {
+    local const sums_t* from = own + other * team_sums;
+    FOR_EACH_SUM(i, j) { sums->at[i][j] += from[(2 * BLOCKS_N * i + j) * TEAM_SIZE]; }
+  }
+}
+
 // Writes two neighbours from an even column on.
 INLINE void store_pair(global out_t* matrix, index_t m, index_t n, index_t row, index_t column,
                        acc_t first, acc_t second) {
@@ -182,9 +208,9 @@ INLINE void store_pair(global out_t* matrix, index_t m, index_t n, index_t row, 
 GROUP_SIZE_IS(GROUP_SIZE)
 kernel void matmul_mma(global const in_t* a_data, const Operand a, global const in_t* b_data,
                        const Operand b, global out_t* c, const Schedule schedule) {
-  local uchar ring[STAGES * STAGE_BYTES] __attribute__((aligned(128)));
+  local uchar ring[LOCAL_BYTES] __attribute__((aligned(128)));
   const Task task = task_at(&schedule, get_group_id(0));
-  const uint warp = (uint)get_local_id(0) / 32;
+  const uint warp = (uint)get_local_id(0) % TEAM_SIZE / 32;
   const uint row = warp / WARPS_N * WARP_M;
   const uint column = warp % WARPS_N * WARP_N;
 
@@ -193,6 +219,8 @@ kernel void matmul_mma(global const in_t* a_data, const Operand a, global const 
   multiply_task(&sums, ring, make_copier(a_data, &a, A_OUTER_MAJOR, TILE_M, task.row, &task),
                 make_copier(b_data, &b, B_OUTER_MAJOR, TILE_N, task.column, &task), task.steps, row,
                 column);
+  if (WARPS_K > 1) add_teams(&sums, (local sums_t*)ring);
+  if (team_id() > 0) return;
 
   global out_t* result = c + task.result * a.outer * b.outer;
   FOR_EACH_SUM(i, j) {

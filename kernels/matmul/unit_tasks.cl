@@ -1,12 +1,13 @@
 // How the matrix units' routines cut a product up. See units.h for the host's side.
 //
-// The host defines TILE_M, TILE_N, and SLICES: the slices in one *step* of a kernel's pipeline.
+// The host defines TILE_M, TILE_N, STEP_SLICES, which are the slices in one *step* of a kernel's
+// pipeline, and SLICES, those of them that one warp multiplies.
 #include "kernels/matmul/operands.cl"
 #include "kernels/matmul/units.cl"
 
-#define STEP_DEPTH (SLICES * SLICE_DEPTH)
+#define STEP_DEPTH (STEP_SLICES * SLICE_DEPTH)
 
-// A step adds up PRODUCTS products, each of slice a_slice(i) of A and slice b_slice(i) of B.
+// In a step a warp adds PRODUCTS products, each of slice a_slice(i) of A and slice b_slice(i) of B.
 #if FORMAT == FORMAT_SPLIT
 // The slices are pieces of the same 16 values of k (see pack.cl). Of their nine products, three are
 // too small to matter. The matrix units truncate each sum, so the products come smallest first, and

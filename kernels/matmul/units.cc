@@ -41,8 +41,7 @@ UnitSchedule UnitSchedule::For(const MatmulProblem& problem, UnitFormat format,
                                int split_k) {
   const MatmulShape& shape = problem.shape();
   const int slice_depth = kSliceBytes / SizeOf(LoadedDType(format));
-  // The split format's slices are all pieces of the same values.
-  const int step_depth = format == UnitFormat::kSplit ? slice_depth : slices * slice_depth;
+  const int step_depth = slices / (format == UnitFormat::kSplit ? kSplitSlices : 1) * slice_depth;
   UnitSchedule schedule = {.tiles_m = CeilDiv(shape.m(), tile_m),
                            .tiles_n = CeilDiv(shape.n(), tile_n),
                            .batch = shape.batch(),

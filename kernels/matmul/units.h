@@ -21,6 +21,9 @@ enum class UnitFormat { kF16 = 0, kBf16 = 1, kTf32 = 2, kSplit = 3, kF64 = 4 };
 // One instruction takes this much of k.
 inline constexpr int kSliceBytes = 32;
 
+// In the split format, each run of so many slices holds pieces of the same values.
+inline constexpr int kSplitSlices = 4;
+
 // Fails with Unavailable for integers, for strict f32, and for k = 0.
 absl::StatusOr<UnitFormat> UnitFormatOf(const MatmulProblem& problem);
 
@@ -56,7 +59,7 @@ struct UnitSchedule {
 // The dtype that tasks write.
 DType WrittenDType(const MatmulProblem& problem, bool writes_partials);
 
-// The settings in upper case, and the macros that unit_tasks.cl needs, but for SLICES and the tile.
+// The settings in upper case, and the macros that unit_tasks.cl needs, but for slices and tiles.
 Defines UnitDefines(const MatmulProblem& problem, UnitFormat format, const Settings& settings,
                     const PlacedOperand& a, const PlacedOperand& b, bool writes_partials);
 

@@ -140,6 +140,7 @@ Settings WgmmaMacros(const WgmmaGroup& group, int in_bytes, int64_t n) {
   return {{"tile_m", group.tile_m},
           {"tile_n", group.tile_n},
           {"slices", kStepSlices},
+          {"step_slices", kStepSlices},
           {"consumers", group.consumers()},
           {"slabs", group.slabs()},
           {"stages", group.stages},

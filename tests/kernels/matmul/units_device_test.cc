@@ -83,6 +83,21 @@ TEST_P(UnitsOnDevice, SplitDepth) {
   ExpectComputes({"72x9000 9000x136", "3x33x4099 3x4099x35", "8x8 8x8"}, {{"split_k", 1}});
 }
 
+TEST_P(UnitsOnDevice, TeamsShareTheDepth) {
+  if (routine_.name() != "matmul_mma") GTEST_SKIP() << "it has no teams";
+  for (const int split_k : {0, 1}) {
+    ExpectComputes({"72x2056 2056x136", "2056x72.T 136x2056.T", "3x33x263 3x263x35", "8x8 8x8"},
+                   {{"warp_m", 16},
+                    {"warp_n", 16},
+                    {"warps_m", 1},
+                    {"warps_n", 2},
+                    {"warps_k", 4},
+                    {"slices", 4},
+                    {"stages", 2},
+                    {"split_k", split_k}});
+  }
+}
+
 TEST_P(UnitsOnDevice, TallTilesWithF32Results) {
   Settings tall = {{"tile_m", 256}, {"tile_n", 64}, {"split_k", 1}};
   if (routine_.name() == "matmul_mma") tall = {{"warps_m", 4}, {"warps_n", 1}, {"split_k", 1}};

@@ -114,6 +114,8 @@ TEST_F(UnitPtx, Mma) {
   ExpectAssembles("matmul_mma", A100Info(), "matmul f32 4096x4096 4096x4096 precision=split");
   ExpectAssembles("matmul_mma", A100Info(), "matmul f64 4096x4096 4096x4096");
   ExpectAssembles("matmul_mma", H100Info(), "matmul f64 4096x4096 4096x4096");
+  ExpectAssembles("matmul_mma", H100Info(), "matmul bf16 32x2048 2048x2048",
+                  {{"warps_m", 1}, {"warps_n", 1}, {"warps_k", 4}, {"slices", 4}, {"stages", 4}});
 }
 
 TEST_F(UnitPtx, Probes) {
