@@ -101,11 +101,15 @@ double MmaTaskCycles(const MmaGroup& group, const UnitSchedule& schedule,
 // gets a deep ring, to keep enough loads in flight.
 bool ChooseMmaRing(const MatmulProblem& problem, UnitFormat format, const v1::DeviceInfo& device,
                    Settings& settings) {
-  for (const auto& [slices, stages] : {std::pair{8, 6}, {4, 4}, {4, 3}, {2, 3}, {4, 2}, {2, 2}}) {
+  using Rings = std::vector<std::pair<int, int>>;
+  const bool teams = settings.at("warps_k") > 1;
+  for (const auto& [slices, stages] : teams
+                                          ? Rings{{4, 6}, {2, 6}, {4, 3}}
+                                          : Rings{{8, 6}, {4, 4}, {4, 3}, {2, 3}, {4, 2}, {2, 2}}) {
     settings["slices"] = slices;
     settings["stages"] = stages;
     const MmaGroup group(format, settings);
-    const bool streams = std::min(group.tile_m, group.tile_n) == 16 &&
+    const bool streams = (teams || std::min(group.tile_m, group.tile_n) == 16) &&
                          group.Schedule(problem, device, /*split_k=*/0).steps > stages;
     if ((stages <= 3 || streams) && group.CheckFits(device).ok()) return true;
   }
@@ -130,11 +134,12 @@ class MmaMatmul final : public RoutineFor<MatmulProblem> {
   std::vector<Guess> InferFor(const MatmulProblem& problem,
                               const v1::DeviceInfo& device) const override {
     struct Tiling {
-      int warp_m, warp_n, warps_m, warps_n;
+      int warp_m, warp_n, warps_m, warps_n, warps_k = 1;
     };
-    constexpr Tiling kTilings[] = {{64, 64, 2, 4}, {64, 64, 2, 2}, {64, 32, 2, 4}, {64, 32, 2, 2},
-                                   {32, 32, 2, 2}, {32, 16, 1, 4}, {16, 32, 4, 1}, {16, 16, 1, 4},
-                                   {16, 16, 1, 2}, {16, 16, 4, 1}, {16, 16, 2, 2}};
+    constexpr Tiling kTilings[] = {
+        {64, 64, 2, 4}, {64, 64, 2, 2},    {64, 32, 2, 4},    {64, 32, 2, 2},    {32, 32, 2, 2},
+        {32, 16, 1, 4}, {16, 32, 4, 1},    {16, 16, 1, 4},    {16, 16, 1, 2},    {16, 16, 4, 1},
+        {16, 16, 2, 2}, {16, 16, 1, 1, 4}, {16, 16, 1, 2, 2}, {16, 16, 2, 1, 2}, {32, 32, 2, 1, 4}};
     const absl::StatusOr<UnitFormat> format = MmaFormat(problem, device);
     if (!format.ok()) return {};
     // Only the data-centre models have f64 units that are worth using.
@@ -145,12 +150,9 @@ class MmaMatmul final : public RoutineFor<MatmulProblem> {
     std::vector<Guess> guesses;
     for (const Tiling& tiling : kTilings) {
       for (const int split_k : {0, 2}) {
-        Settings settings = {{"warp_m", tiling.warp_m},
-                             {"warp_n", tiling.warp_n},
-                             {"warps_m", tiling.warps_m},
-                             {"warps_n", tiling.warps_n},
-                             {"warps_k", 1},
-                             {"band", 8},
+        Settings settings = {{"warp_m", tiling.warp_m},   {"warp_n", tiling.warp_n},
+                             {"warps_m", tiling.warps_m}, {"warps_n", tiling.warps_n},
+                             {"warps_k", tiling.warps_k}, {"band", 8},
                              {"split_k", split_k}};
         if (!ChooseMmaRing(problem, *format, device, settings)) continue;
         const MmaGroup group(*format, settings);
