@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
@@ -61,6 +62,12 @@ struct Layout {
   Layout Resized(std::span<const int64_t> new_shape) const;
 
   bool operator==(const Layout&) const = default;
+
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const Layout& layout) {
+    return Hash::combine(std::move(hash), layout.dtype, layout.shape, layout.strides,
+                         layout.offset);
+  }
 
   DType dtype = v1::DTYPE_UNSPECIFIED;
   Dims shape;

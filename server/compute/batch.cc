@@ -1,6 +1,7 @@
 #include "server/compute/batch.h"
 
 #include <algorithm>
+#include <deque>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -71,6 +72,7 @@ class Batch {
   absl::StatusOr<v1::ExecuteResponse> Run() {
     RunSteps();
     RT_RETURN_IF_ERROR(launcher_.Flush());
+    DescribeOutputs();
     // A workspace of one call has no later launch to be held back.
     if (request_.workspace().empty()) RT_RETURN_IF_ERROR(launcher_.CatchUp());
     if (request_.synchronize() || request_.report_timing()) {
@@ -125,7 +127,8 @@ class Batch {
     }
     RT_RETURN_IF_ERROR(workspace_.Add(SpanOf(step.outputs()), outputs));
     for (int i = 0; i < step.outputs_size(); i++) {
-      *result.add_outputs() = outputs[i].Describe(step.outputs(i));
+      outputs[i].buffer = nullptr;  // A later step may release it.
+      outputs_.emplace_back(response_.results_size(), std::move(outputs[i]));
     }
     workspace_.Release(SpanOf(step.release()));
     return absl::OkStatus();
@@ -139,7 +142,7 @@ class Batch {
       operation.mutable_elementwise()->set_strategy(result.strategy());
     }
     RT_ASSIGN_OR_RETURN(Launcher::Launched launched,
-                        launcher_.Launch(std::move(operation), inputs, step.kernel_id()));
+                        launcher_.Launch(operation, inputs, step.kernel_id()));
     if (request_.report_kernels()) *result.mutable_choice() = launched.kernel->selection.choice;
     return std::move(launched.outputs);
   }
@@ -214,6 +217,15 @@ class Batch {
     return absl::OkStatus();
   }
 
+  // This is left until the device has its work, because small kernels outrun the host.
+  void DescribeOutputs() {
+    for (const auto& [step, tensor] : outputs_) {
+      v1::StepResult& result = *response_.mutable_results(step);
+      const uint64_t id = request_.steps(step).outputs(result.outputs_size());
+      *result.add_outputs() = tensor.Describe(id);
+    }
+  }
+
   // They are read after the last step is enqueued, so that the device never waits for the host.
   absl::Status ReadGets() {
     if (gets_.empty()) return absl::OkStatus();
@@ -234,7 +246,8 @@ class Batch {
   const v1::ExecuteRequest& request_;
   Launcher launcher_;
   v1::ExecuteResponse response_;
-  std::vector<std::pair<int, Tensor>> gets_;  // By the number of their step.
+  std::deque<std::pair<int, Tensor>> outputs_;  // These two are by the number of their step.
+  std::vector<std::pair<int, Tensor>> gets_;
   int64_t inline_bytes_ = 0;
   absl::Duration transfer_time_;
 };

@@ -3,11 +3,14 @@
 #define ROOFTUNE_SERVER_COMPUTE_KERNEL_CACHE_H_
 
 #include <memory>
+#include <span>
 #include <string>
 #include <tuple>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "kernels/runtime/executable.h"
+#include "server/compute/tensor.h"
 #include "server/tuner/choice_memo.h"
 #include "server/tuner/tuner.h"
 
@@ -26,16 +29,18 @@ class KernelCache {
  public:
   explicit KernelCache(Tuner& tuner) : tuner_(tuner) {}
 
-  // A verified kernel, in the context of `device`. Each call counts as a use of its key.
-  absl::StatusOr<std::shared_ptr<const ReadyKernel>> Get(Station& station, Device& device,
-                                                         const v1::Problem& problem,
+  // A verified kernel, in the context of the inputs' device. `operation` has no inputs of its own.
+  // Each call counts as a use of its key.
+  absl::StatusOr<std::shared_ptr<const ReadyKernel>> Get(const v1::Problem& operation,
+                                                         std::span<const Tensor> inputs,
                                                          const Lookup& lookup);
 
  private:
   // Identical devices share a ledger, and no executable.
-  using Signature = std::tuple<const Device*, v1::Policy, std::string, std::string>;
+  using Signature = std::tuple<const Device*, v1::Policy, std::string, std::string,
+                               absl::InlinedVector<Layout, 3>>;
 
-  absl::StatusOr<ReadyKernel> Make(Station& station, Device& device, const v1::Problem& problem,
+  absl::StatusOr<ReadyKernel> Make(v1::Problem problem, std::span<const Tensor> inputs,
                                    Lookup lookup) const;
 
   Tuner& tuner_;

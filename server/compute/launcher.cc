@@ -68,7 +68,7 @@ absl::StatusOr<Tensors> Launcher::AllocateOutputs(const Problem& problem,
   return outputs;
 }
 
-absl::StatusOr<Launcher::Launched> Launcher::Launch(v1::Problem operation,
+absl::StatusOr<Launcher::Launched> Launcher::Launch(const v1::Problem& operation,
                                                     std::span<const Tensor> inputs,
                                                     const std::string& forced_kernel) {
   Device& device = inputs[0].device();
@@ -78,13 +78,11 @@ absl::StatusOr<Launcher::Launched> Launcher::Launch(v1::Problem operation,
       return absl::InvalidArgumentError(absl::StrCat("the operands are on ", device.id(), " and ",
                                                      input.device().id(), ": copy one over"));
     }
-    *operation.add_inputs() = input.layout.ToProto();
   }
   const absl::Time start = absl::Now();
   Launched launched;
   lookup_.forced_kernel = forced_kernel;
-  RT_ASSIGN_OR_RETURN(launched.kernel,
-                      kernels_.Get(*inputs[0].station, device, operation, lookup_));
+  RT_ASSIGN_OR_RETURN(launched.kernel, kernels_.Get(operation, inputs, lookup_));
   time_queued_ += absl::Now() - start;
   const Executable& executable = *launched.kernel->executable;
   RT_ASSIGN_OR_RETURN(launched.outputs, AllocateOutputs(*launched.kernel->problem, inputs));
@@ -124,7 +122,7 @@ absl::StatusOr<Tensor> Launcher::Copy(const Tensor& tensor, DType dtype) {
   v1::Problem copy;
   copy.mutable_elementwise()->set_function(v1::FUNCTION_COPY);
   copy.mutable_elementwise()->set_output_dtype(dtype);
-  RT_ASSIGN_OR_RETURN(const Launched launched, Launch(std::move(copy), {&tensor, 1}));
+  RT_ASSIGN_OR_RETURN(const Launched launched, Launch(copy, {&tensor, 1}));
   return launched.outputs[0];
 }
 

@@ -32,7 +32,7 @@ class Launcher {
       : kernels_(kernels), workspace_(workspace), lookup_(std::move(lookup)) {}
 
   // `operation` has no inputs yet. There is at least one tensor.
-  absl::StatusOr<Launched> Launch(v1::Problem operation, std::span<const Tensor> inputs,
+  absl::StatusOr<Launched> Launch(const v1::Problem& operation, std::span<const Tensor> inputs,
                                   const std::string& forced_kernel = "");
 
   absl::StatusOr<Tensor> Zeros(Station& station, DType dtype, std::span<const int64_t> shape);
