@@ -14,6 +14,7 @@
 #include "server/daemon/flags.h"
 #include "server/daemon/listen.h"
 #include "server/daemon/logging.h"
+#include "server/daemon/pocl.h"
 #include "server/daemon/state_folder.h"
 #include "server/http/http_server.h"
 #include "server/http/rpc_meter.h"
@@ -120,9 +121,7 @@ absl::Status RunDaemon(const DaemonOptions& options, const Catalog& catalog) {
 }  // namespace
 
 int DaemonMain(int argc, char** argv, const Catalog& catalog) {
-  // PoCL would compile each kernel once for the cache and again at its first launch, which is in a
-  // turn that clients may wait for.
-  setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", /*replace=*/0);
+  ConfigurePocl();
   // Debian's Abseil is built to trace every lock, gRPC's too, which slows each call.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   RunIfWorker({argv, argv + argc}, catalog);

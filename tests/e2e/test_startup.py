@@ -1,6 +1,7 @@
 """How the daemon starts, or says why it cannot."""
 
 import contextlib
+import os
 import sqlite3
 
 import grpc
@@ -12,6 +13,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 
 import rooftune
+from tests.support.daemon import TEST_DEVICE
 
 
 def test_health_and_reflection(daemon):
@@ -101,3 +103,23 @@ def test_a_corrupt_database_is_set_aside_and_a_newer_one_left_alone(start_daemon
     with pytest.raises(RuntimeError, match="schema version 99"):
         start_daemon("--no-devices", state_dir=path.parent)
     assert path.read_bytes() == newer
+
+
+def _cores_of_threads(daemon):
+    with daemon.connect() as rt:
+        assert np.asarray(rt.upload(np.ones(8, np.float32)) + 1).sum() == 16
+    cores = set()
+    for thread in os.listdir(f"/proc/{daemon.process.pid}/task"):
+        with contextlib.suppress(ProcessLookupError):
+            cores.add(frozenset(os.sched_getaffinity(int(thread))))
+    return cores
+
+
+@pytest.mark.skipif(TEST_DEVICE != "cpu", reason="it is about PoCL")
+def test_threads_are_pinned_only_on_a_whole_machine(start_daemon):
+    given = os.sched_getaffinity(0)
+    if len(given) == os.sysconf("SC_NPROCESSORS_CONF"):
+        assert {frozenset({core}) for core in given} <= _cores_of_threads(start_daemon())
+    last = max(given)
+    confined = start_daemon(env={"POCL_AFFINITY": "1"}, wrapper=("taskset", "-c", str(last)))
+    assert _cores_of_threads(confined) == {frozenset({last})}

@@ -1,0 +1,27 @@
+#include "server/daemon/pocl.h"
+
+#include <sched.h>
+#include <sys/sysinfo.h>
+
+#include <cstdlib>
+
+namespace rooftune {
+
+void ConfigurePocl() {
+  // PoCL would compile each kernel once for the cache and again at its first launch, which is in a
+  // turn that clients may wait for.
+  setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", /*replace=*/0);
+
+  // Threads that wake for a short kernel often share one core, which halves its speed at random.
+  // PoCL can pin thread i to core i, but it ignores the cores that the process was given.
+  cpu_set_t cores = {};
+  sched_getaffinity(0, sizeof cores, &cores);
+  if (CPU_COUNT(&cores) < get_nprocs_conf()) {
+    unsetenv("POCL_AFFINITY");
+  } else if (std::getenv("POCL_MAX_PTHREAD_COUNT") == nullptr &&
+             std::getenv("POCL_CPU_MAX_CU_COUNT") == nullptr) {
+    setenv("POCL_AFFINITY", "1", /*replace=*/0);
+  }
+}
+
+}  // namespace rooftune
