@@ -58,7 +58,7 @@ def run(daemon: Daemon, arguments: argparse.Namespace, report: Report) -> None:
                     "Python client": _python_seconds(daemon, size),
                 }
             )
-    print_row(f"{arguments.mib} MiB", "GB/s", *_BASELINES)
+    print_row(f"{arguments.mib} MiB", "GB/s", "of C++", "of Python")
     for index, direction in enumerate(("upload", "download")):
         rates = {
             name: size / statistics.median(times[name][index] for times in rounds)
