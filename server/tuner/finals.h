@@ -13,7 +13,9 @@ namespace rooftune {
 using TrialsByKernel = std::map<std::string, v1::Trial>;
 
 // The few that passed and might be the fastest, and the incumbent (a kernel id) if it passed.
-std::vector<v1::Blueprint> PickEntrants(const TrialsByKernel& trials, const std::string& incumbent);
+// Noisy trials rank badly, so they let more in, and also the routines' best guess.
+std::vector<v1::Blueprint> PickEntrants(const TrialsByKernel& trials, const std::string& incumbent,
+                                        const std::string& guess);
 
 // Sorts by time, but the incumbent stays first unless another is faster beyond the noise.
 void RankFinalists(std::vector<v1::Trial>& finalists, const std::string& incumbent);

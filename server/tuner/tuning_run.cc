@@ -215,8 +215,11 @@ class TuningRun {
 
   // The finalists, the winner first. None if every candidate has failed.
   absl::StatusOr<std::vector<v1::Trial>> HoldFinals() {
+    const auto guesses = station_.catalog().Infer(*task_.problem, station_.device().info());
+    const std::string guess = guesses.empty() ? "" : BlueprintText(guesses[0]);
     while (Best() != nullptr) {
-      RT_ASSIGN_OR_RETURN(const auto passed, CheckEntrants(PickEntrants(trials_, Incumbent())));
+      RT_ASSIGN_OR_RETURN(const auto passed,
+                          CheckEntrants(PickEntrants(trials_, Incumbent(), guess)));
       if (passed.empty()) continue;
       RT_ASSIGN_OR_RETURN(std::vector<v1::Trial> finalists, ground_.Race(*final_shape_, passed));
       RankFinalists(finalists, Incumbent());

@@ -114,17 +114,27 @@ v1::Trial Timed(const std::string& routine, double seconds, double spread = 0) {
   return trial;
 }
 
-TEST(FinalsTest, EntrantsAreTheContendersAndTheIncumbent) {
+// Of trials with this spread, when "f" is the best guess and "g" the incumbent.
+std::vector<std::string> Entrants(double spread) {
   TrialsByKernel trials;
-  for (const auto& trial : {Timed("a", 1.1), Timed("b", 1), Timed("c", 1.5), Timed("d", 2)}) {
-    trials[trial.blueprint().routine()] = trial;
+  for (const auto& [name, seconds] : std::map<std::string, double>{
+           {"a", 1.1}, {"b", 1}, {"c", 1.2}, {"d", 1.3}, {"e", 1.5}, {"f", 1.8}, {"g", 2}}) {
+    trials[name] = Timed(name, seconds, spread);
   }
   trials["failed"].mutable_failure()->set_kind(v1::FAILURE_KIND_CRASH);
   std::vector<std::string> names;
-  for (const v1::Blueprint& entrant : PickEntrants(trials, "d")) {
+  for (const v1::Blueprint& entrant : PickEntrants(trials, "g", "f")) {
     names.push_back(entrant.routine());
   }
-  EXPECT_THAT(names, ElementsAre("b", "a", "d"));
+  return names;
+}
+
+TEST(FinalsTest, EntrantsAreTheContendersAndTheIncumbent) {
+  EXPECT_THAT(Entrants(0), ElementsAre("b", "a", "g"));
+}
+
+TEST(FinalsTest, NoiseLetsMoreInAndTheBestGuess) {
+  EXPECT_THAT(Entrants(0.1), ElementsAre("b", "a", "c", "d", "f", "g"));
 }
 
 TEST(FinalsTest, AWinnerYieldsOnlyBeyondTheNoise) {
