@@ -25,7 +25,7 @@ p { color: #66727f; margin: 4px 0 }
 table { border-collapse: collapse; width: 100% }
 th, td { text-align: left; padding: 4px 12px 4px 0; border-bottom: 1px solid #e6eaee; vertical-align: top }
 th { color: #66727f; font-weight: normal }
-td { white-space: nowrap } td.long { white-space: normal; overflow-wrap: anywhere }
+td.short { white-space: nowrap } td.long { overflow-wrap: anywhere }
 .warning { background: #fdf0ef; color: #8f1d1a; border-left: 4px solid #c9302c; padding: 8px 12px }
 )css";
 

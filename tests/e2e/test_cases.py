@@ -64,6 +64,8 @@ def test_empty_axes(rt):
     assert_same(rt.reduce("sum", ones(3, 0), axis=1), np.zeros(3, np.float32))
     assert_same(rt.reduce("sum", ones(0, 3), axis=1), ones(0))
     assert_same(rt.matmul(ones(3, 0), ones(0, 2)), np.zeros((3, 2), np.float32))
+    assert_same(rt.matmul(ones(0, 8), ones(8, 7)), ones(0, 7))
+    assert_same(rt.matmul(ones(7, 8), ones(8, 0)), ones(7, 0))
     with pytest.raises(rooftune.InvalidArgumentError, match="max"):
         rt.reduce("max", ones(3, 0), axis=1)
 
