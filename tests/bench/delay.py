@@ -17,7 +17,7 @@ _PAUSE_SECONDS = 0.005  # Between operations, so that tuning gets its turns.
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--problem", default="matmul f32 2048x2048 2048x2048", help="to tune")
-    parser.add_argument("--seconds", type=float, default=10, help="of each measurement")
+    parser.add_argument("--seconds", type=float, default=60, help="at most, while it tunes")
 
 
 @contextlib.contextmanager

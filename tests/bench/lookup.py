@@ -17,8 +17,9 @@ from tests.bench.report import Report, duration, print_row
 from tests.support.daemon import Daemon
 
 _MODEL = "matmul f32 256x256 256x256"  # Every record is a copy of this one's.
-_ROUNDS = 5
-_CALLS_A_ROUND = 1000
+_STARTS = 5
+_ROUNDS = 20  # Short ones, so that both servers meet each phase of a search.
+_CALLS_A_ROUND = 250
 _WORKING_SET = 100  # Shapes that a client asks for again and again.
 _LINES_A_CALL = 1000
 
@@ -72,7 +73,7 @@ def fill_store(daemon: Daemon, count: int) -> dict[str, str]:
 def _start_seconds(daemon: Daemon) -> float:
     """From the start of the process to its first answer."""
     times = []
-    for _ in range(_ROUNDS):
+    for _ in range(_STARTS):
         daemon.stop()
         start = time.perf_counter()
         daemon.start()
