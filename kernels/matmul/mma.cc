@@ -4,6 +4,7 @@
 
 #include "kernels/core/failure.h"
 #include "kernels/core/routine.h"
+#include "kernels/matmul/early_start.h"
 #include "kernels/matmul/epilogue.h"
 #include "kernels/matmul/machine_model.h"
 #include "kernels/matmul/mma.cl.h"
@@ -199,6 +200,8 @@ class MmaMatmul final : public MatmulRoutine {
                          TensorCoreDefines(problem, format, macros, a, b, schedule.writes_partials),
                          schedule.writes_partials ? kWritesPartials : 2, plan);
     const Dims& batch_shape = problem.shape().batch_shape;
+    const Arg prefetch =
+        PrefetchArg(b.operand, SizeOf(LoadedDType(format)), schedule.tasks(), plan.device());
     LaunchTasks(problem, schedule, plan, [&](const Arg& c) -> Kernel {
       return {.program = program,
               .name = "matmul_mma",
@@ -206,7 +209,8 @@ class MmaMatmul final : public MatmulRoutine {
               .group_size = group.needs().size,
               .local_memory_bytes = group.needs().local_bytes,
               .args = {a.data, OperandArg(a.operand, batch_shape), b.data,
-                       OperandArg(b.operand, batch_shape), c, schedule.ToArg(settings.at("band"))}};
+                       OperandArg(b.operand, batch_shape), c, schedule.ToArg(settings.at("band")),
+                       prefetch}};
     });
     return absl::OkStatus();
   }

@@ -7,6 +7,7 @@
 // A small tile has too few warps to keep a compute unit's loads in flight. So a group may have
 // WARPS_K such *teams*, which each take SLICES slices of every step and add up their sums at the
 // end. That splits k with no second launch.
+#include "kernels/matmul/early_start.cl"
 #include "kernels/matmul/mma_instruction.cl"
 #include "kernels/matmul/tensor_core_tasks.cl"
 
@@ -224,19 +225,22 @@ INLINE void finish_sums(const Epilogue* epilogue, WarpSums* sums, index_t row, i
 
 GROUP_SIZE_IS(GROUP_SIZE)
 kernel void matmul_mma(global const in_t* a_data, const Operand a, global const in_t* b_data,
-                       const Operand b, global out_t* c,
-                       const Schedule schedule EPILOGUE_PARAMETERS) {
+                       const Operand b, global out_t* c, const Schedule schedule,
+                       const Prefetch prefetch EPILOGUE_PARAMETERS) {
+  prefetch_operand(b_data, &prefetch);
   local uchar ring[LOCAL_BYTES] __attribute__((aligned(128)));
   const Task task = task_at(&schedule, get_group_id(0));
   const uint warp = (uint)get_local_id(0) % TEAM_SIZE / 32;
   const uint row = warp / WARPS_N * WARP_M;
   const uint column = warp % WARPS_N * WARP_N;
 
+  const Copier a_copier = make_copier(a_data, &a, A_OUTER_MAJOR, TILE_M, task.row, &task);
+  const Copier b_copier = make_copier(b_data, &b, B_OUTER_MAJOR, TILE_N, task.column, &task);
+  await_earlier_kernels();
+
   WarpSums sums;
   clear(&sums);
-  multiply_task(&sums, ring, make_copier(a_data, &a, A_OUTER_MAJOR, TILE_M, task.row, &task),
-                make_copier(b_data, &b, B_OUTER_MAJOR, TILE_N, task.column, &task), task.steps, row,
-                column);
+  multiply_task(&sums, ring, a_copier, b_copier, task.steps, row, column);
   if (WARPS_K > 1) add_teams(&sums, (local sums_t*)ring);
   if (team_id() > 0) return;
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "kernels/core/routine.h"
+#include "kernels/matmul/early_start.h"
 #include "kernels/matmul/epilogue.h"
 #include "kernels/matmul/machine_model.h"
 #include "kernels/matmul/operands.h"
@@ -184,13 +185,17 @@ class SkinnyMatmul final : public MatmulRoutine {
     const GroupNeeds needs = group.Needs(problem);
     RT_RETURN_IF_ERROR(needs.CheckFits(plan.device()));
     const bool second_stage = group.groups_per_unit > 0;
+    const TaskSize task = group.Task(product, plan.device().identity().compute_units());
+    const Arg prefetch =
+        PrefetchArg(product.columns(), SizeOf(problem.dtype()),
+                    product.CountTiles(task) * product.CountParts(task), plan.device());
     product.Launch({.program = product.AddProgram(kMatmulSkinnyCl, SkinnyDefines(product, settings),
                                                   second_stage, /*run=*/1, plan),
                     .name = "matmul_skinny",
                     .group_size = needs.size,
-                    .local_memory_bytes = needs.local_bytes},
-                   group.Task(product, plan.device().identity().compute_units()), second_stage,
-                   plan);
+                    .local_memory_bytes = needs.local_bytes,
+                    .args = {prefetch}},
+                   task, second_stage, plan);
     return absl::OkStatus();
   }
 };

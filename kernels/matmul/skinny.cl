@@ -7,6 +7,7 @@
 // that share a column add up their sums through local memory, in a fixed order.
 //
 // Rows and columns past the end repeat the last ones, and are never stored.
+#include "kernels/matmul/early_start.cl"
 #include "kernels/matmul/packets.cl"
 #include "kernels/matmul/quads.cl"
 #include "kernels/matmul/task_grid.cl"
@@ -278,12 +279,14 @@ INLINE void store_rows(acc_t sums[ROWS][COLUMNS], int first_row, const TaskGrid*
 GROUP_SIZE_IS(GROUP_SIZE)
 kernel void matmul_skinny(global const in_t* restrict narrow_data, const Operand narrow,
                           global const in_t* restrict wide_data, const Operand wide,
-                          global result_t* restrict results,
-                          const TaskGrid grid EPILOGUE_PARAMETERS) {
+                          global result_t* restrict results, const TaskGrid grid,
+                          const Prefetch prefetch EPILOGUE_PARAMETERS) {
+  prefetch_operand(wide_data, &prefetch);
   const Epilogue epilogue = OPEN_EPILOGUE;
   local acc4_t shared_quads[(LOCAL_SIZE + 3) / 4];
   local acc_t* shared = (local acc_t*)shared_quads;
   const Task task = find_task(&grid, narrow_data, &narrow, wide_data, &wide);
+  await_earlier_kernels();
   acc_t sums[ROWS][COLUMNS] = {0};
   accumulate(&task, &narrow, &wide, shared, sums);
 #pragma unroll

@@ -3,6 +3,7 @@
 // A work-item takes a quad of neighbouring elements. With few elements and many partial results
 // that would leave the device idle, so `slices` work-items (a power of two) share each quad:
 // slice j adds the partial results j, j + slices, ..., and slice 0 then adds the slices in order.
+#include "kernels/matmul/early_start.cl"
 #include "kernels/matmul/quads.cl"
 
 // Elements past `count` repeat the last one.
@@ -69,6 +70,7 @@ kernel void matmul_sum_partials(global const acc_t* restrict partials, global ou
   const index_t at = 4 * ((index_t)get_group_id(0) * quads + item % quads);
   const bool aligned = (first | elements) % 4 == 0;
 
+  await_earlier_kernels();
   acc4_t sum = 0;
   if (at < elements && aligned) {
     for (index_t s = slice; s < splits; s += slices) {

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "kernels/core/failure.h"
 #include "kernels/core/routine.h"
+#include "kernels/matmul/early_start.h"
 #include "kernels/matmul/epilogue.h"
 #include "kernels/matmul/operands.h"
 #include "kernels/matmul/routines.h"
@@ -263,16 +264,17 @@ class WgmmaMatmul final : public MatmulRoutine {
     const int64_t waves = CeilDiv(schedule.tasks(), plan.device().identity().compute_units());
     const int64_t groups = CeilDiv(schedule.tasks(), waves);
     const Arg maps = plan.AddScratch(kU8, groups * kMapsBytes);
+    const Arg prefetch = PrefetchArg(b.operand, in_bytes, groups, plan.device());
     LaunchTasks(problem, schedule, plan, [&](const Arg& c) -> Kernel {
-      return {
-          .program = program,
-          .name = "matmul_wgmma",
-          .groups = groups,
-          .group_size = group.size(),
-          .local_memory_bytes = group.local_bytes(),
-          .args = {a.data, OperandArg(left.matrices, shape.batch_shape), left.view.ToArg(), b.data,
-                   OperandArg(right.matrices, shape.batch_shape), right.view.ToArg(), c,
-                   results.ToArg(), schedule.ToArg(settings.at("band")), maps, Arg::ErrorWord()}};
+      return {.program = program,
+              .name = "matmul_wgmma",
+              .groups = groups,
+              .group_size = group.size(),
+              .local_memory_bytes = group.local_bytes(),
+              .args = {a.data, OperandArg(left.matrices, shape.batch_shape), left.view.ToArg(),
+                       b.data, OperandArg(right.matrices, shape.batch_shape), right.view.ToArg(), c,
+                       results.ToArg(), schedule.ToArg(settings.at("band")), prefetch, maps,
+                       Arg::ErrorWord()}};
     });
     return absl::OkStatus();
   }

@@ -15,6 +15,7 @@
 // A step is 128 bytes of k. An operand's part of a stage is one box of [outer][k] if it is
 // depth-major, and otherwise boxes of [k][PANEL] side by side. TMA pads ragged edges with
 // zeros, so nothing here checks bounds on the way in.
+#include "kernels/matmul/early_start.cl"
 #include "kernels/matmul/wgmma_epilogue.cl"
 
 #define STEP_BYTES 128
@@ -262,7 +263,9 @@ GROUP_SIZE_IS(32 * (CONSUMER_WARPS + 4))
 kernel void matmul_wgmma(global const in_t* a_data, const Operand a, const TensorView a_view,
                          global const in_t* b_data, const Operand b, const TensorView b_view,
                          global out_t* c, const TensorView c_view, const Schedule schedule,
-                         global uchar* all_maps, global uint* error EPILOGUE_PARAMETERS) {
+                         const Prefetch prefetch, global uchar* all_maps,
+                         global uint* error EPILOGUE_PARAMETERS) {
+  prefetch_operand(b_data, &prefetch);
   local uchar storage[LOCAL_BYTES] __attribute__((aligned(16)));
   Ring ring = {.base = (local_address(storage) + 1023) & ~1023u, .patience = PATIENCE_NANOSECONDS};
   const ulong maps = (ulong)all_maps + get_group_id(0) * MAPS * MAP_BYTES;
@@ -274,7 +277,9 @@ kernel void matmul_wgmma(global const in_t* a_data, const Operand a, const Tenso
   if (map < 0) {
     if (warp == 0 && elected()) init_ring(&ring);
     task = task_at(&schedule, get_group_id(0));
-  } else if (map != MAP_C || ALIGNED_OUTPUT) {
+  }
+  await_earlier_kernels();
+  if (map >= 0 && (map != MAP_C || ALIGNED_OUTPUT)) {
     const bool is_output = map == MAP_C;
     const ulong data = is_output ? (ulong)c : (ulong)(map == MAP_A ? a_data : b_data);
     write_map(maps + map * MAP_BYTES, ring.base + MAP_STAGING_AT + map * MAP_BYTES, data,

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "kernels/matmul/early_start.h"
 #include "kernels/matmul/operands.h"
 #include "kernels/matmul/split_k.h"
 #include "kernels/quantized/routines.h"
@@ -53,7 +54,9 @@ void QuantizedTasks::Launch(const Program& program, const GroupNeeds& needs,
       .args = {activations.data, OperandArg(activations.operand, problem_.shape().batch_shape),
                OperandBuffer(problem_, 1), WeightsArg(weights), results,
                Arg::Indices(std::array{ActivationRows(problem_), weights.rows, row_blocks_,
-                                       column_blocks_, steps_, steps_per_task_})}};
+                                       column_blocks_, steps_, steps_per_task_}),
+               PrefetchArg(0, CeilDiv(weights.rows, WeightFormat::kTileRows) * weights.tile_bytes(),
+                           count(), plan.device())}};
   if (writes_partials_) {
     plan.Launch(std::move(kernel));
     SumPartials(problem_, results, splits_, plan);

@@ -1,5 +1,6 @@
 // How the GPU routines cut a product up. A *task* is a group's share: some rows of the activations,
 // some rows of the weights, which are columns of the output, and a range of k.
+#include "kernels/matmul/early_start.cl"
 #include "kernels/matmul/quads.cl"
 #include "kernels/quantized/activations.cl"
 

@@ -56,8 +56,9 @@ INLINE void multiply_item(const words_t* words, const GroupScales* groups, local
 
 GROUP_SIZE_IS(GROUP_SIZE)
 kernel void quantized_tiled(global const in_t* a_data, const Operand a, global const uchar* tensor,
-                            const Weights weights, global out_t* c,
-                            const TaskGrid grid EPILOGUE_PARAMETERS) {
+                            const Weights weights, global out_t* c, const TaskGrid grid,
+                            const Prefetch prefetch EPILOGUE_PARAMETERS) {
+  prefetch_operand(tensor, &prefetch);
   const Epilogue epilogue = OPEN_EPILOGUE;
   local float4 shared[SHARED_QUADS];
   const Task task = own_task(&grid, ROWS, 4 * COLUMN_THREADS);
@@ -70,6 +71,7 @@ kernel void quantized_tiled(global const in_t* a_data, const Operand a, global c
   const index_t own_rows = min(column, (weights.rows - 1) / 4 * 4);
   const index_t last_depth = (weights.columns - 1) / ITEM_DEPTH * ITEM_DEPTH;
 
+  await_earlier_kernels();
   float4 sums[ROWS] = {0};
   for (index_t step = task.first_step; step < task.first_step + task.steps; step++) {
     const index_t depth = min(step * STEP_DEPTH + depth_thread * ITEM_DEPTH, last_depth);

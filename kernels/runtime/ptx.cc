@@ -1,5 +1,7 @@
 #include "kernels/runtime/ptx.h"
 
+#include <algorithm>
+#include <initializer_list>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
@@ -40,6 +42,34 @@ absl::Status RemovePointerAttributes(std::string& ptx) {
   return absl::OkStatus();
 }
 
+bool ContainsAny(std::string_view line, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words,
+                             [&](std::string_view word) { return line.find(word) != line.npos; });
+}
+
+bool MayTouchGlobalMemory(std::string_view line) {
+  if (ContainsAny(line, {"call"})) return true;
+  if (!ContainsAny(line, {"["}) || ContainsAny(line, {".prefetch."})) return false;
+  return ContainsAny(line, {".global"}) || !ContainsAny(line, {".param", ".shared", ".local"});
+}
+
+// The start of the line before which a kernel waits. That is its one mark, unless the compiler has
+// moved an access ahead of it, and else the latest line that every work-item passes before any.
+size_t PlaceOfWait(std::string_view body) {
+  constexpr std::string_view kMark = "//await_earlier_kernels";
+  const bool marked_once = body.find(kMark) == body.rfind(kMark);
+  size_t first_branch = body.npos;
+  for (size_t at = 0; at < body.size();) {
+    const std::string_view line = body.substr(at, body.find('\n', at) - at);
+    if (marked_once && ContainsAny(line, {kMark})) return at;
+    if (MayTouchGlobalMemory(line)) return std::min(at, first_branch);
+    if (ContainsAny(line, {"bra", "brx", "ret", "exit", ":", "{", "}"}))
+      first_branch = std::min(at, first_branch);
+    at += line.size() + 1;
+  }
+  return first_branch == body.npos ? 0 : first_branch;
+}
+
 void AddDependentLaunch(std::string& ptx) {
   // A non-coherent load promises that its data is constant for the kernel's whole life, so the
   // assembler may move it ahead of the wait.
@@ -47,7 +77,10 @@ void AddDependentLaunch(std::string& ptx) {
   for (size_t at = ptx.find(".entry "); at != std::string::npos; at = ptx.find(".entry ", at)) {
     at = ptx.find('{', at);
     if (at == std::string::npos) return;
-    ptx.insert(at + 1, "\n\tgriddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;");
+    at++;
+    // Letting the next kernel start any sooner is slower: its groups crowd onto a few idle units.
+    ptx.insert(at + PlaceOfWait(std::string_view(ptx).substr(at, ptx.find(".entry ", at) - at)),
+               "\tgriddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;\n");
   }
 }
 

@@ -14,8 +14,9 @@ std::string RetargetPtx(const std::string& ptx, const std::string& target);
 // Makes OpenCL's PTX ready for a one-dimensional launch through CUDA. PTX that needs more of
 // OpenCL's runtime than a group count is UNAVAILABLE.
 //
-// With `dependent_launch`, each kernel may be started while the one before it still runs, and first
-// waits for that one to end. That needs compute capability 9.0.
+// With `dependent_launch`, each kernel may be started while the one before it still runs, and waits
+// for that one to end before it touches global memory: at its first branch or access, or at the
+// mark of matmul/early_start.cl. That needs compute capability 9.0.
 absl::StatusOr<std::string> PtxForCuda(std::string ptx, bool dependent_launch);
 
 }  // namespace rooftune

@@ -56,9 +56,29 @@ TEST(PtxForCuda, RefusesWhatItCannotReplace) {
 
 TEST(PtxForCuda, MakesEveryKernelWaitBeforeItLoads) {
   const std::string ptx = *PtxForCuda(kOpenClPtx, /*dependent_launch=*/true);
-  EXPECT_THAT(ptx, HasSubstr("add_param_1\n)\n{\n\tgriddepcontrol.wait;"));
+  EXPECT_THAT(ptx, HasSubstr("%nctaid.x;\n\tgriddepcontrol.wait;"));
   EXPECT_THAT(ptx, HasSubstr("fault()\n{\n\tgriddepcontrol.wait;"));
   EXPECT_THAT(ptx, Not(HasSubstr(".nc")));
+}
+
+// The lines of a kernel that run before it waits.
+std::string BeforeWait(const std::string& body) {
+  const std::string start = ".entry k()\n{\n";
+  const std::string ptx = *PtxForCuda(start + body + "}\n", /*dependent_launch=*/true);
+  return ptx.substr(start.size(), ptx.find("\tgriddepcontrol.wait;") - start.size());
+}
+
+TEST(PtxForCuda, WaitsAtAMarkOnlyIfNoAccessComesBeforeIt) {
+  const std::string setup = "ld.param.u64 %rd1, [k_param_0];\n";
+  const std::string prefetch = "@%p1 bra L;\ncp.async.bulk.prefetch.L2.global [%rd1], %r1;\nL:\n";
+  const std::string mark = "//await_earlier_kernels\n";
+  EXPECT_EQ(BeforeWait(setup + prefetch + mark), setup + prefetch);
+  EXPECT_EQ(BeforeWait(setup + prefetch), setup);
+  EXPECT_EQ(BeforeWait(setup + prefetch + mark + mark), setup);
+  for (const char* access : {"ld.global.u32 %r1, [%rd1];\n", "st.u32 [%rd1], %r1;\n", "call f;\n",
+                             "cp.async.cg.shared.global [%r1], [%rd1], 16;\n"}) {
+    EXPECT_EQ(BeforeWait(setup + prefetch + access + mark), setup) << access;
+  }
 }
 
 TEST(CudaApi, NamesTheLibraryOrTheSymbolThatIsMissing) {
