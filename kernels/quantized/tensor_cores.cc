@@ -50,14 +50,16 @@ struct UnpackingGroup {
   }
 
   // The slowest of issuing the instructions, the tensor cores, and the loads from L2.
-  double StepCycles(const MachineModel& machine, bool wgmma) const {
+  double StepCycles(const MachineModel& machine, bool wgmma, int64_t all_rows) const {
     constexpr double kLoadBytesPerCycle = 40;
     constexpr double kMmaShareOfPeak = 0.6;
     const auto [m, n, k] = task();
-    const double issue = warps * teams * (170.0 + (wgmma ? 0 : 2 * m) + 2.0 * m / warps) / 4;
+    const auto loaded = static_cast<double>(std::min<int64_t>(m, all_rows));
+    const double issue = warps * teams * (170.0 + (wgmma ? 40 : 2 * m) + 2 * loaded / warps) / 4;
+    const double load = (stage_bytes() - (m - loaded) * k * 2) / kLoadBytesPerCycle;
     const double multiply =
         1.0 * m * n * k / machine.tensor_products_per_cycle / (wgmma ? 1 : kMmaShareOfPeak);
-    return std::max({issue, multiply, stage_bytes() / kLoadBytesPerCycle}) + issue / 4;
+    return std::max({issue, multiply, load}) + issue / 4;
   }
 
   WeightFormat weights;
@@ -70,7 +72,7 @@ struct UnpackingGroup {
 std::vector<Parameter> UnpackingParameters(bool wgmma) {
   using Values = std::vector<int>;
   return {{"rows", wgmma ? Values{16, 32, 64, 96, 128, 160} : Values{8, 16, 32, 64}},
-          {"warps_n", wgmma ? Values{4, 8} : Values{1, 2, 4, 8}},
+          {"warps_n", wgmma ? Values{4, 8} : Values{1, 2, 3, 4, 6, 7, 8}},
           {"warps_k", wgmma ? Values{1, 2, 4} : Values{1, 2, 4, 8}},
           {"stages", {3, 4, 6, 8}},
           {"split_k", {0, 1, 2, 4}}};
@@ -125,8 +127,10 @@ class TensorCoreQuantizedMatmul final : public QuantizedRoutine {
       const QuantizedTasks tasks(problem, device, group.task(), settings.at("split_k"));
       if (settings.at("split_k") > 0 && tasks.splits() == 1) return;
       const double latency = kLoadLatencyCycles / (stages - (wgmma_ ? 2 : 1));
-      guesses.push_back({settings, tasks.Efficiency(machine, group.needs(),
-                                                    group.StepCycles(machine, wgmma_), latency)});
+      guesses.push_back(
+          {settings,
+           tasks.Efficiency(machine, group.needs(),
+                            group.StepCycles(machine, wgmma_, ActivationRows(problem)), latency)});
       return;
     }
   }

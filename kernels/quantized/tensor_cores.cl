@@ -51,6 +51,10 @@ INLINE uint team_item(void) { return (uint)get_local_id(0) % TEAM_SIZE; }
 INLINE uint team_part(void) { return team_id() * TEAM_BYTES; }
 INLINE uint warp_part(void) { return TEAMS * TEAM_BYTES + (uint)get_local_id(0) / 32 * WARP_BYTES; }
 
+// Where the 16 bytes for four rows from 4 * g on are, in line t of a block. Eight lanes copy one
+// line, which global memory wants, and eight read two places of all four. Neither meet in a bank.
+INLINE uint code_place(uint t, uint g) { return t * LINE_BYTES + (g ^ 2 * t) * 16; }
+
 // A work-item's part in the copies.
 typedef struct {
   global const in_t* activations;
@@ -66,39 +70,44 @@ INLINE Copier make_copier(global const in_t* data, const Operand* a, global cons
   // Warps past the last tile read it again, for sums that nobody takes.
   const index_t tile_row = min(task->column + (int)(team_item() / 32 * TILE_ROWS),
                                (weights->rows - 1) / TILE_ROWS * TILE_ROWS);
-  Copier copier = {.activations = data,
-                   .codes = (global const uchar*)words_of(tensor, weights, tile_row) +
-                            (lane_id() % 4 * LINE_BYTES + lane_id() / 4 * 16),
-                   .scales = (global const uchar*)scale_of(tensor, weights, tile_row, 0),
-                   .depth = (task->first_step * TEAMS + (int)team_id()) * TEAM_DEPTH,
-                   .end = min((task->first_step + task->steps) * TEAMS * TEAM_DEPTH, a->depth)};
+  Copier copier = {
+      .activations = data,
+      .codes = (global const uchar*)words_of(tensor, weights, tile_row) + lane_id() * 16,
+      .scales = (global const uchar*)scale_of(tensor, weights, tile_row, 0),
+      .depth = (task->first_step * TEAMS + (int)team_id()) * TEAM_DEPTH,
+      .end = min((task->first_step + task->steps) * TEAMS * TEAM_DEPTH, a->depth)};
 #pragma unroll
   for (int i = 0; i < ROW_COPIES; i++) {
-    const index_t row = task->row + i * LINES_AT_ONCE + (int)team_item() / 8;
-    copier.row_starts[i] = row < grid->rows ? row_start(a, row) : -1;
+    const int line = i * LINES_AT_ONCE + (int)team_item() / 8;
+    const index_t row = task->row + line;
+    copier.row_starts[i] = line < TASK_ROWS && row < grid->rows ? row_start(a, row) : -1;
   }
   return copier;
 }
 
-// Starts a step's copies. Past the task's end they give zeros.
+// Starts a step's copies. Past the task's end they give zeros. Nobody takes the sums of rows
+// past the last, so a task of few rows saves their copies. A tall one is faster without the branch.
 INLINE void copy_step(Copier* copier, const Weights* weights, uint stage) {
   const index_t along = copier->depth + (int)team_item() % 8 * 8;
   const int bytes = 2 * clamp(copier->end - along, (index_t)0, (index_t)8);
 #pragma unroll
   for (int i = 0; i < ROW_COPIES; i++) {
     const uint line = i * LINES_AT_ONCE + team_item() / 8;
+    const bool inside = copier->row_starts[i] >= 0;
+    if (TASK_ROWS <= 16 && !inside) continue;
     if (TASK_ROWS % LINES_AT_ONCE != 0 && line >= TASK_ROWS) continue;
     const uint byte = team_item() % 8 * 16 ^ line_key(line, false, LINE_BYTES);
     start_copy(stage + team_part() + line * LINE_BYTES + byte,
                copier->activations + (copier->row_starts[i] + along),
-               copier->row_starts[i] < 0 ? 0 : bytes);
+               TASK_ROWS <= 16 || inside ? bytes : 0);
   }
   const int weight_bytes = copier->depth < copier->end ? 16 : 0;
 #pragma unroll
   for (int block = 0; block < WARP_BLOCKS; block++) {
-    start_copy(stage + warp_part() + (block * 32 + lane_id()) * 16,
-               copier->codes + copier->depth * (TILE_ROWS * BITS / 8) + block * 4 * LINE_BYTES,
-               weight_bytes);
+    start_copy(
+        stage + warp_part() + block * 4 * LINE_BYTES + code_place(lane_id() / 8, lane_id() % 8),
+        copier->codes + copier->depth * (TILE_ROWS * BITS / 8) + block * 4 * LINE_BYTES,
+        weight_bytes);
   }
 #pragma unroll
   for (int first = 0; first < RUNS * RUN_BYTES; first += 32 * 16) {
@@ -116,7 +125,8 @@ INLINE void copy_step(Copier* copier, const Weights* weights, uint stage) {
 INLINE void unpack_slice(local const uchar* own, int slice, block_t* blocks) {
   typedef VECTOR(STORED(SCALE), 4) scales_t;
   const int depth = slice * SLICE_DEPTH;
-  const uint4 words = ((local const uint4*)own)[depth / BLOCK_DEPTH * 32 + lane_id()];
+  const uint4 words = *(local const uint4*)(own + depth / BLOCK_DEPTH * 4 * LINE_BYTES +
+                                            code_place(lane_id() % 4, lane_id() / 4));
   local const scales_t* run =
       (local const scales_t*)(own + CODE_BYTES + depth / RUN_DEPTH * RUN_BYTES);
   const scales_t scales = run[lane_id() / 4];
@@ -176,6 +186,14 @@ INLINE void multiply_step(LaneSums* sums, local const uchar* stage) {
 }
 #endif
 
+INLINE void sync_team(void) {
+#if TEAM_WARPS == 1
+  PTX("bar.warp.sync -1;" ::: "memory");
+#else
+  barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+}
+
 INLINE void multiply_task(LaneSums* sums, local const uchar* ring, Copier copier,
                           const Weights* weights, index_t steps) {
 #pragma unroll 1
@@ -190,7 +208,7 @@ INLINE void multiply_task(LaneSums* sums, local const uchar* ring, Copier copier
 #if WGMMA
     fence_for_copies();
 #endif
-    barrier(CLK_LOCAL_MEM_FENCE);
+    sync_team();
     copy_step(&copier, weights, local_address(ring) + filling);
     multiply_step(sums, ring + reading);
     reading = reading == (STAGES - 1) * STAGE_BYTES ? 0 : reading + STAGE_BYTES;
@@ -233,14 +251,17 @@ INLINE void write_sums(const Epilogue* epilogue, const TaskGrid* grid, const Tas
 GROUP_SIZE_IS(GROUP_SIZE)
 kernel void quantized_tensor_cores(global const in_t* a_data, const Operand a,
                                    global const uchar* tensor, const Weights weights,
-                                   global out_t* c, const TaskGrid grid EPILOGUE_PARAMETERS) {
+                                   global out_t* c, const TaskGrid grid,
+                                   const Prefetch prefetch EPILOGUE_PARAMETERS) {
+  prefetch_operand(tensor, &prefetch);
   const Epilogue epilogue = OPEN_EPILOGUE;
   local uchar storage[LOCAL_BYTES] __attribute__((aligned(16)));
   // wgmma's swizzle is one of absolute addresses, and has a period of 1024 bytes.
   local uchar* ring = storage + (-local_address(storage) & 1023);
   const Task task = own_task(&grid, TASK_ROWS, TEAM_WARPS * TILE_ROWS);
+  const Copier copier = make_copier(a_data, &a, tensor, &weights, &grid, &task);
+  await_earlier_kernels();
   LaneSums sums = {0};
-  multiply_task(&sums, ring, make_copier(a_data, &a, tensor, &weights, &grid, &task), &weights,
-                task.steps);
+  multiply_task(&sums, ring, copier, &weights, task.steps);
   write_sums(&epilogue, &grid, &task, c, &sums, (local float4*)ring);
 }

@@ -49,7 +49,7 @@ const Variant kVariants[] = {
     {"TiledWholeRows", "quantized_tiled(rows=2,column_threads=32,group_size=32,split_k=0)", "f16",
      "bits=4 group_size=0 scales=f32"},
     {"MmaOneRow", "quantized_mma(rows=8,warps_n=1,warps_k=4,stages=4,split_k=0)", "bf16", "bits=4"},
-    {"MmaF16", "quantized_mma(rows=16,warps_n=2,warps_k=2,stages=3,split_k=2)", "f16",
+    {"MmaF16", "quantized_mma(rows=16,warps_n=7,warps_k=2,stages=3,split_k=2)", "f16",
      "bits=8 group_size=16", true},
     {"MmaF32Scales", "quantized_mma(rows=64,warps_n=4,warps_k=1,stages=3,split_k=0)", "bf16",
      "bits=4 group_size=32 scales=f32 out=f32"},
