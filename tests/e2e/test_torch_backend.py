@@ -61,6 +61,35 @@ def test_a_changed_weight_is_sent_again(change, traffic):  # noqa: F811
     assert traffic.sent == x.nbytes
 
 
+def test_a_run_with_stale_weights_leaves_no_trace():
+    class Log(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("shift", torch.tensor([0]))
+
+        def forward(self, table, totals, index):
+            totals += table[index + self.shift]
+            return totals.sum()
+
+    model, table, totals = Log(), torch.arange(4.0), torch.zeros(1)
+    run = compiled(model)
+    run(table, totals, torch.tensor([1]))
+    model.shift -= 10
+    assert run(table, totals, torch.tensor([12])) == 3  # Out of range with the old shift.
+    assert totals.tolist() == [3]
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_appending_gives_the_elements_and_layout_of_cat(axis):
+    def append(cache, row):
+        return torch.cat([cache, (2 * row).mT], axis)
+
+    run, shape = compiled(append), [3, 4, 4]
+    for cache in (torch.randn(shape), torch.randn(shape).mT, torch.randn(3, 4, 8)[..., ::2]):
+        row = torch.randn(shape)
+        assert_close(run(cache, row), append(cache, row), check_stride=True)
+
+
 def test_changes_are_seen_in_inference_mode():
     with torch.inference_mode():
         model, x = Scale(), torch.randn(1024)

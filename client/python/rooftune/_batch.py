@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -88,6 +88,7 @@ class Batch:
     pending_bytes: int = 0
     steps_sent: int = 0
     error: errors.Error | None = None  # A failure that its own thread has not seen yet.
+    meanwhile: Callable[[], object] | None = None  # The host's work while a reply is awaited.
 
     def is_full(self) -> bool:
         """Whether another step might not fit in its message."""

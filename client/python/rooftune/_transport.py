@@ -127,16 +127,31 @@ class Transport:
             )
 
     def call(
-        self, method: str, request: Message, reply: type[Reply], timeout: float | None = None
+        self,
+        method: str,
+        request: Message,
+        reply: type[Reply],
+        timeout: float | None = None,
+        meanwhile: Callable[[], object] | None = None,
     ) -> Reply:
-        """A call with one reply."""
+        """A call with one reply. `meanwhile` runs on this thread once the request is on its way."""
         self._check_open()
         try:  # As in _translated, without the cost of a context manager.
             if method not in self._unary_methods:
                 self._unary_methods[method] = self._channel.unary_unary(f"/rooftune.v1.{method}")
             send = self._unary_methods[method]
-            data = send(request.SerializeToString(), timeout=timeout, metadata=self._metadata)
-            return reply.FromString(data)
+            message, options = (
+                request.SerializeToString(),
+                {"timeout": timeout, "metadata": self._metadata},
+            )
+            if meanwhile is None:
+                return reply.FromString(send(message, **options))
+            call = self._launch(lambda: send.future(message, **options))
+            try:
+                meanwhile()
+                return reply.FromString(call.result())
+            finally:
+                call.cancel()
         except BaseException as error:
             self._translate(error)
             raise
@@ -252,7 +267,7 @@ class Transport:
         return self._launch(lambda: start(request.SerializeToString(), metadata=self._metadata))
 
     def _launch(self, start: Callable[[], Any]) -> Any:
-        """Starts a streaming call on a helper thread, where Ctrl-C is never raised.
+        """Starts a call that does not block on a helper thread, where Ctrl-C is never raised.
 
         An interrupt between gRPC's starting the call and counting it would make `close` hang.
         """

@@ -128,10 +128,18 @@ class Workspace:
         """A handle with an unused number."""
         return Handle(next(self._ids), batch)
 
-    def call(self, method: str, request: Any, reply: type[Reply]) -> Reply:
+    def call(
+        self,
+        method: str,
+        request: Any,
+        reply: type[Reply],
+        meanwhile: Callable[[], object] | None = None,
+    ) -> Reply:
         """Makes a call of the Compute service that is safe to repeat, in this workspace."""
         request.workspace = self._name
-        send = functools.partial(self.transport.call, f"Compute/{method}", request, reply)
+        send = functools.partial(
+            self.transport.call, f"Compute/{method}", request, reply, meanwhile=meanwhile
+        )
         response: Reply = self._while_connected(retrying, send)
         return response
 
@@ -369,7 +377,7 @@ class Workspace:
 
         response = ExecuteResponse()
         try:
-            response = self.call("Execute", request, ExecuteResponse)
+            response = self.call("Execute", request, ExecuteResponse, batch.meanwhile)
             if batch.report is not None:
                 add_call(batch.report, request, response)
             if response.HasField("error"):

@@ -16,6 +16,7 @@ from torch.fx import Node
 from torch.fx.node import map_arg
 
 from rooftune.torch import _padding, _sizes, _writes
+from rooftune.torch._append import Append
 from rooftune.torch._lowerings import is_lowered, views
 from rooftune.torch._lowerings.table import aten, fake
 from rooftune.torch._segment import SMALL_BYTES, Frame, Inputs, Segment
@@ -250,7 +251,12 @@ class Planner:
         need = self._need if _is_view(node) else self._need_elements
         for operand in node.all_input_nodes:
             need(operand)
-        self._after_open.append(_HostOperator(node, reveals))
+        if _padding.grows(node) and is_lowered(node) and Append.handles(node):
+            append = Append(node)
+            self._open.meanwhile.append(append.start)
+            self._after_open.append(append)
+        else:
+            self._after_open.append(_HostOperator(node, reveals))
         self._on_host.add(node)
 
     def _download(self, node: Node) -> None:
@@ -286,5 +292,6 @@ class Planner:
             self.segments.append(self._open)
             self.steps.append(self._open)
             self._open = self._new_segment()
+        self._open.meanwhile.clear()
         self.steps.extend(self._after_open)
         self._after_open.clear()

@@ -2,7 +2,7 @@
 
 import functools
 import weakref
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -32,6 +32,7 @@ class Frame:
     device: dict[Node, tuple[Tensor, Shape]] = field(default_factory=dict)
     mirrors: list[Mirror] = field(default_factory=list)  #: Those worth keeping until the next call.
     reports: list[FunctionReport] | None = None  #: If set, each segment adds its kernels.
+    started: dict[Node, Any] = field(default_factory=dict)  #: Host steps that are partly done.
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,9 @@ class Segment:
         self.downloads: list[Node] = []  #: The results that the host needs.
         self.kept: list[Node] = []  #: Those that stay on the device, for later segments or calls.
         self.reads: list[Node] = []
+        self.meanwhile: list[
+            Callable[[Frame], None]
+        ] = []  #: The host's work while the device runs.
         self._session = session
         self._inputs = inputs
         self._function = session.rt.compile(self._trace, max_traces=_MAX_TRACES)
@@ -91,9 +95,31 @@ class Segment:
         self._captured = dict.fromkeys(self._captured)
 
     def run(self, frame: Frame) -> None:
-        """Computes the results, with one call unless a tensor is large or a weight has changed."""
+        """Computes the results, with one call unless a tensor is large or a weight has changed.
+
+        Weights seldom change, so they are checked while the device runs. If one has, it runs again:
+        the host still has every input.
+        """
+        if frame.reports is not None or not all(x and x.stamp for x in self._captured.values()):
+            self._capture(self._stale_weights(frame), frame)
+
+        @functools.cache
+        def stale() -> list[Node]:
+            for start in self.meanwhile:
+                start(frame)
+            return self._stale_weights(frame)
+
+        try:
+            self._call(frame, stale)
+        except Exception:
+            if not stale():
+                raise
+        if stale():
+            self._capture(stale(), frame)
+            self._call(frame, None)
+
+    def _call(self, frame: Frame, meanwhile: Callable[[], object] | None) -> None:
         rt, bindings = self._session.rt, frame.bindings
-        self._check_weights(frame)
         key: tuple[Any, ...] = (tuple([bindings[name] for name in self._exact]), 0)
         true_sizes = None
         if self._formulas:
@@ -109,14 +135,17 @@ class Segment:
         with rt.batch():
             parcels, kept = self._function(key, true_sizes, *arguments)
             del arguments
-            results = download.fetch(rt, parcels)
+            results = download.fetch(rt, parcels, meanwhile)
         frame.host.update(zip(self.downloads, results, strict=True))
         frame.device.update((x, (y, shapes[x])) for x, y in zip(self.kept, kept, strict=True))
 
-    def _check_weights(self, frame: Frame) -> None:
+    def _stale_weights(self, frame: Frame) -> list[Node]:
+        host = frame.host
+        return [x for x, kept in self._captured.items() if kept is None or not kept.holds(host[x])]
+
+    def _capture(self, stale: list[Node], frame: Frame) -> None:
         """Captures the weights at first. One that changes is an ordinary argument from then on."""
         host = frame.host
-        stale = [x for x, kept in self._captured.items() if kept is None or not kept.holds(host[x])]
         if not stale:
             return
         self._function.clear()
@@ -153,7 +182,7 @@ class Segment:
     ) -> tuple[Sizes, dict[Node, Shape], Download]:
         sizes = Sizes(dict(zip(self._exact, values, strict=True)), capacity, self._formulas)
         shapes = {x: sizes.shape(fake(x)) for x in (*self.reads, *self.kept, *self.downloads)}
-        layouts = [Layout(fake(x).dtype, shapes[x], _memory_order(x)) for x in self.downloads]
+        layouts = [Layout(fake(x).dtype, shapes[x], memory_order(x)) for x in self.downloads]
         return sizes, shapes, Download(layouts)
 
     def _trace(
@@ -173,7 +202,7 @@ def _tuple(formulas: Sequence[str]) -> str:
     return f"[{','.join(formulas)}]"
 
 
-def _memory_order(node: Node) -> tuple[int, ...]:
+def memory_order(node: Node) -> tuple[int, ...]:
     """The order in which PyTorch lays out a result's axes. Later views depend on it."""
     value = fake(node)
     strides = [x.node.hint if isinstance(x, torch.SymInt) else x for x in value.stride()]

@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -68,7 +68,9 @@ class Download:
             for parcel in self._parcels
         ]
 
-    def fetch(self, rt: Client, parcels: Sequence[Tensor]) -> list[torch.Tensor]:
+    def fetch(
+        self, rt: Client, parcels: Sequence[Tensor], meanwhile: Callable[[], object] | None
+    ) -> list[torch.Tensor]:
         """Sends the open batch, which made the parcels, and returns the results."""
         workspace = rt._workspace
         with workspace.batch() as batch:
@@ -76,6 +78,7 @@ class Download:
                 workspace.add(Step(get=Get()), [parcel._handle], dtypes=()) if inline else None
                 for parcel, inline in zip(parcels, self._inline, strict=True)
             ]
+            batch.meanwhile = meanwhile
             workspace.flush(batch)
         results = [
             torch.empty_strided(layout.shape, strides, dtype=layout.dtype, device="cpu")
