@@ -18,6 +18,9 @@ _OPTIONS = {"axis", "k", "precision", "largest", "value", "causal", "scale"}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("workload", type=Path, help="a file of problems")
     parser.add_argument("--filter", default="", metavar="REGEX", help="only problems that match")
+    parser.add_argument(
+        "--aligned", action="store_true", help="only those whose rows are multiples of 8 elements"
+    )
     parser.add_argument("--draw", type=int, metavar="N", help="a random N of them")
     parser.add_argument("--seed", type=int, default=1, help="seeds --draw and the input data")
     parser.add_argument(
@@ -47,6 +50,12 @@ def _skip_reason(line: tuning_pb2.WorkloadLine) -> str | None:
     return None
 
 
+def _is_aligned(line: tuning_pb2.WorkloadLine) -> bool:
+    """cuBLAS is several times slower on other rows, which would flatter a mean."""
+    layouts = (*line.problem.inputs, *line.outputs)
+    return all(stride == 1 or stride % 8 == 0 for x in layouts for stride in x.strides)
+
+
 def load(rt: rooftune.Client, arguments: argparse.Namespace, report: Report) -> list[Case]:
     """The cases that the arguments select. The report notes those that it skips."""
     content = arguments.workload.read_bytes()
@@ -56,6 +65,9 @@ def load(rt: rooftune.Client, arguments: argparse.Namespace, report: Report) -> 
         for line in rt.parse_workload(content)
     ]
     texts = [text for text in texts if re.search(arguments.filter, text)]
+    if arguments.aligned:
+        lines = rt.parse_workload("\n".join(texts))
+        texts = [line.text for line in lines if not line.error and _is_aligned(line)]
     if arguments.draw is not None:
         texts = random.Random(arguments.seed).sample(texts, min(arguments.draw, len(texts)))
     if arguments.dtype:
