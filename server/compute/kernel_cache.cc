@@ -47,7 +47,8 @@ absl::StatusOr<ReadyKernelPtr> KernelCache::Load(const Key& key, const KernelTar
   RT_ASSIGN_OR_RETURN(kernel.selection, source_.SelectToRun(*target.slot, request.problem,
                                                             {.policy = target.policy,
                                                              .forced_kernel = request.forced_kernel,
-                                                             .should_stop = should_stop}));
+                                                             .should_stop = should_stop,
+                                                             .may_stand_in = target.may_stand_in}));
   v1::Choice& choice = kernel.selection.choice;
   RT_ASSIGN_OR_RETURN(kernel.executable, Executable::Load(target.device->programs(),
                                                           std::move(*choice.mutable_plan())));

@@ -28,6 +28,7 @@ struct KernelTarget {
   DeviceSlot* slot = nullptr;
   Device* device = nullptr;  // The slot's context that holds the tensors.
   v1::Policy policy = v1::POLICY_UNSPECIFIED;
+  bool may_stand_in = true;  // As in Lookup.
 };
 
 // Saves a repeated problem the choice and planning of its kernel, which take longer than a small

@@ -28,10 +28,12 @@ std::shared_ptr<ScheduledGraph> Scheduler::AddFunction(graph::Graph graph,
       std::move(graph), ScheduleOptions{.target = target, .fuse = fuse_, .is_function = true});
 }
 
-absl::StatusOr<SchedulePtr> Scheduler::Build(const ScheduledGraph& graph,
+absl::StatusOr<SchedulePtr> Scheduler::Build(const ScheduledGraph& graph, bool client_waits,
                                              const ShouldStop& should_stop) {
+  ScheduleOptions options = graph.options_;
+  options.target.may_stand_in = client_waits;
   RT_ASSIGN_OR_RETURN(Schedule schedule,
-                      BuildSchedule(graph.graph_, graph.options_, kernels_, should_stop));
+                      BuildSchedule(graph.graph_, options, kernels_, should_stop));
   return std::make_shared<const Schedule>(std::move(schedule));
 }
 
@@ -47,7 +49,7 @@ absl::StatusOr<SchedulePtr> Scheduler::ScheduleOf(const std::shared_ptr<Schedule
     }
     if (freshness != Freshness::kRevoked) return graph->schedule_;
   }
-  RT_ASSIGN_OR_RETURN(SchedulePtr schedule, Build(*graph, should_stop));
+  RT_ASSIGN_OR_RETURN(SchedulePtr schedule, Build(*graph, /*client_waits=*/true, should_stop));
   const absl::MutexLock lock(&graph->mutex_);
   return graph->schedule_ = std::move(schedule);
 }
@@ -68,7 +70,7 @@ void Scheduler::RebuildUntilStopped() {
     const std::shared_ptr<ScheduledGraph> graph = next.lock();
     if (graph == nullptr) continue;
     // After a failure there is no schedule, so the next call builds one and gets the error itself.
-    SchedulePtr schedule = Build(*graph, should_stop).value_or(nullptr);
+    SchedulePtr schedule = Build(*graph, /*client_waits=*/false, should_stop).value_or(nullptr);
     const absl::MutexLock lock(&graph->mutex_);
     graph->schedule_.swap(schedule);
     graph->rebuilding_ = false;

@@ -51,7 +51,8 @@ class Scheduler {
                                          const ShouldStop& should_stop);
 
  private:
-  absl::StatusOr<SchedulePtr> Build(const ScheduledGraph& graph, const ShouldStop& should_stop);
+  absl::StatusOr<SchedulePtr> Build(const ScheduledGraph& graph, bool client_waits,
+                                    const ShouldStop& should_stop);
   void RebuildUntilStopped();
   bool HasWork() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     return stopping_ || !superseded_.empty();

@@ -23,7 +23,7 @@ struct UsageCounter {
 struct Selection {
   // Whether the choice still stands. It takes no lock, so it can be asked before each launch.
   Freshness freshness() const {
-    Freshness worst = Freshness::kCurrent;
+    Freshness worst = stands_in ? Freshness::kSuperseded : Freshness::kCurrent;
     for (const ChangeTracker::Watch& watch : watches) {
       worst = std::max(worst, watch.freshness());
     }
@@ -41,6 +41,7 @@ struct Selection {
   // Whether its record only needs timing on this node: it is stale, or few nodes have timed it.
   bool wants_retiming = false;
   bool retimes_exact_shape = false;  // Whether that is the record of this shape, not of its key.
+  bool stands_in = false;            // Whether it only saves waiting for a better kernel's compile.
   double expected_seconds = 0;       // An estimate for one run.
   std::vector<ChangeTracker::Watch> watches;  // Of everything that the choice depends on.
   std::shared_ptr<UsageCounter> usage;        // Null unless it was selected to run.

@@ -206,6 +206,13 @@ absl::StatusOr<Selection> DeviceTuner::SelectReady(const ProblemPtr& problem,
                                                    const Lookup& lookup) {
   RT_ASSIGN_OR_RETURN(const SelectOptions options, OptionsFor(lookup));
   RT_ASSIGN_OR_RETURN(Selection selection, SelectWithinLimit(*problem, options));
+  // Only this policy lets a result's bits change, and its job for a miss compiles the better
+  // kernel.
+  if (lookup.may_stand_in && selection.miss && !selection.choice.verified() &&
+      Resolve(lookup.policy) == v1::POLICY_BACKGROUND) {
+    if (std::optional<Selection> other = stand_ins_.Find(*problem, selection))
+      selection = *std::move(other);
+  }
   if (!selection.choice.verified() ||
       (selection.miss && Resolve(lookup.policy) == v1::POLICY_WAIT)) {
     const std::string admitted = selection.choice.kernel_id();
@@ -217,6 +224,7 @@ absl::StatusOr<Selection> DeviceTuner::SelectReady(const ProblemPtr& problem,
     }
   }
   RT_RETURN_IF_ERROR(verifier_.Precompile(selection.choice.plan(), lookup.should_stop));
+  if (!selection.stands_in && !options.forced) stand_ins_.Add(selection.choice);
   return selection;
 }
 

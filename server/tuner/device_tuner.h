@@ -15,6 +15,7 @@
 #include "server/device/program_cache.h"
 #include "server/records/device_caches.h"
 #include "server/select/miss_tracker.h"
+#include "server/select/stand_ins.h"
 #include "server/select/usage_tracker.h"
 #include "server/tuner/job_thread.h"
 #include "server/tuner/kernel_source.h"
@@ -109,6 +110,7 @@ class DeviceTuner {
   const int compile_jobs_;
   const Planner planner_;
   KernelSelector selector_;
+  StandIns stand_ins_{selector_};
   WorkerPool workers_;
   VariantVerifier verifier_;
   const JobRunner runner_;

@@ -17,6 +17,7 @@ struct Lookup {
   v1::Policy policy = v1::POLICY_UNSPECIFIED;
   std::string forced_kernel;  // A kernel id, or empty.
   ShouldStop should_stop = [] { return false; };
+  bool may_stand_in = false;  // For SelectToRun: whether a slower kernel may save a compile.
 };
 
 // Implementations are thread-safe.

@@ -1,7 +1,8 @@
 """Times the first tokens of a model of distilgpt2's shape, on a daemon whose caches are all empty.
 
-It then does so on another that has first been given the run's `rooftune usage` to `warm`. The model
-uses only the operations of release 0.1.0, and reads its whole growing text for each token.
+It then does so on another that has first been given the run's `rooftune usage` to `warm`, and
+on one that tunes meanwhile, as is the default. The model uses only the operations of release 0.1.0,
+and reads its whole growing text for each token.
 """
 
 import argparse
@@ -99,7 +100,7 @@ def run(daemon: Daemon, arguments: argparse.Namespace, report: Report) -> None:
     print_row(
         "daemon", "first", "next worst", "all", "compiled", note="(files in the driver's cache)"
     )
-    runs = {"cold": "rooftuned", "after warm": "rooftuned"}
+    runs = dict.fromkeys(["cold", "after warm", "cold, tuning"], "rooftuned")
     runs |= {"peer, cold": str(arguments.peer.resolve())} if arguments.peer else {}
     usage, texts = "", []
     for name, program in runs.items():
@@ -109,7 +110,7 @@ def run(daemon: Daemon, arguments: argparse.Namespace, report: Report) -> None:
             env |= {"ROOFTUNE_LAUNCHER": arguments.launcher}
             flags = [
                 "--policy",
-                "never",
+                "background" if name == "cold, tuning" else "never",
                 *(["--device", arguments.device] if arguments.device else []),
             ]
             with Daemon(Path(scratch, "state"), *flags, env=env, program=program) as fresh:

@@ -21,6 +21,29 @@ def programs(daemon):
     return {path.name for path in (daemon.state_dir / "programs").glob("*")}
 
 
+def test_a_new_size_runs_on_a_stand_in_until_its_own_kernel_is_compiled(start_daemon):
+    daemon = start_daemon()
+    daemon.cli("jobs", "pause", "all")
+    weights = np.ones((256, 256), np.float32)
+
+    def kernel_for(rt, rows):
+        x = rt.upload(np.full((rows, 256), 2, np.float32))
+        with rt.batch(kernels=True) as report:
+            product = x @ weights
+        np.testing.assert_array_equal(product.numpy(), np.full((rows, 256), 512))
+        return report.kernels[0].kernel_id
+
+    with daemon.connect() as rt, daemon.connect(policy="never") as exact:
+        first = kernel_for(rt, 1)
+        best = {rows: rt.best_kernel(f"matmul f32 {rows}x256 256x256").kernel_id for rows in (2, 16)}
+        assert len({first, *best.values()}) == 3
+        assert kernel_for(exact, 16) == best[16]
+        compiled = programs(daemon)
+        assert kernel_for(rt, 2) == first
+        assert programs(daemon) == compiled
+        eventually(lambda: kernel_for(rt, 2) == best[2])
+
+
 def test_usage_survives_a_restart_and_warms_a_new_node(start_daemon):
     old = start_daemon("--policy", "never")
     with old.connect() as rt:

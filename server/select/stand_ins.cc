@@ -1,0 +1,49 @@
+#include "server/select/stand_ins.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+namespace rooftune {
+
+void StandIns::Add(const v1::Choice& choice) {
+  constexpr size_t kMostEntries = 16;
+  const std::string family(KeyFamily(choice.key()));
+  const KeyPosition position = PositionOf(choice.key());
+  const absl::MutexLock lock(&mutex_);
+  std::deque<Entry>* entries = entries_.Find(family);
+  if (entries == nullptr) entries = &entries_.Put(family, {});
+  std::erase_if(*entries, [&](const Entry& entry) { return entry.position == position; });
+  entries->push_front({position, choice.blueprint()});
+  if (entries->size() > kMostEntries) entries->pop_back();
+}
+
+std::optional<Selection> StandIns::Find(const Problem& problem, const Selection& best) {
+  // A compile takes about a second, and a model runs a problem some tens of times in a call.
+  constexpr double kMostSeconds = 0.025;
+  const KeyPosition position = PositionOf(best.choice.key());
+  std::multimap<int, v1::Blueprint> by_distance;
+  {
+    const absl::MutexLock lock(&mutex_);
+    const auto* const entries = entries_.Find(std::string(KeyFamily(best.choice.key())));
+    if (entries == nullptr) return std::nullopt;
+    for (const Entry& entry : *entries) {
+      by_distance.emplace(KeyDistance(position, entry.position), entry.blueprint);
+    }
+  }
+  for (const auto& [distance, blueprint] : by_distance) {
+    // A kernel for a size that is half or twice as large may take twice as long.
+    if (std::ldexp(best.expected_seconds, distance) > kMostSeconds) break;
+    absl::StatusOr<Selection> other = selector_.Select(problem, {.forced = blueprint});
+    if (!other.ok() || !other->choice.verified()) continue;
+    other->choice.set_origin(v1::ORIGIN_NEARBY);
+    other->miss = best.miss;
+    other->wants_retiming = best.wants_retiming;
+    other->stands_in = true;
+    return *std::move(other);
+  }
+  return std::nullopt;
+}
+
+}  // namespace rooftune
