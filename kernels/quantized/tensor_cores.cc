@@ -71,7 +71,7 @@ struct UnpackingGroup {
 
 std::vector<Parameter> UnpackingParameters(bool wgmma) {
   using Values = std::vector<int>;
-  return {{"rows", wgmma ? Values{16, 32, 64, 96, 128, 160} : Values{8, 16, 32, 64}},
+  return {{"rows", wgmma ? Values{16, 32, 64, 96, 128, 160, 192} : Values{8, 16, 32, 64}},
           {"warps_n", wgmma ? Values{4, 8} : Values{1, 2, 3, 4, 6, 7, 8}},
           {"warps_k", wgmma ? Values{1, 2, 4} : Values{1, 2, 4, 8}},
           {"stages", {3, 4, 6, 8}},
@@ -98,21 +98,28 @@ class TensorCoreQuantizedMatmul final : public QuantizedRoutine {
   std::vector<Guess> InferFor(const MatmulProblem& problem,
                               const v1::DeviceInfo& device) const override {
     if (!CheckSupport(problem, device).ok()) return {};
-    const std::vector<int>& row_counts = parameters()[0].values;
-    const int most_rows = std::min(row_counts.back(), 128);
-    const int rows =
-        std::max(static_cast<int>(Anchor(ActivationRows(problem), most_rows)), row_counts.front());
     std::vector<Guess> guesses;
-    for (const int warps : parameters()[1].values) {
-      for (const int teams : parameters()[2].values) {
-        for (const int split_k : {0, 2}) {
-          AddGuess(problem, device,
-                   {{"rows", rows}, {"warps_n", warps}, {"warps_k", teams}, {"split_k", split_k}},
-                   guesses);
+    for (const int rows : RowCountsFor(ActivationRows(problem))) {
+      for (const int warps : parameters()[1].values) {
+        for (const int teams : parameters()[2].values) {
+          for (const int split_k : {0, 2}) {
+            AddGuess(problem, device,
+                     {{"rows", rows}, {"warps_n", warps}, {"warps_k", teams}, {"split_k", split_k}},
+                     guesses);
+          }
         }
       }
     }
     return BestGuesses(std::move(guesses));
+  }
+
+  // The power of two that covers the rows, and the most, which unpacks each weight least often.
+  std::vector<int> RowCountsFor(int64_t rows) const {
+    const std::vector<int>& counts = parameters()[0].values;
+    const int power =
+        std::max(static_cast<int>(Anchor(rows, std::min(counts.back(), 128))), counts.front());
+    if (rows <= power || power == counts.back()) return {power};
+    return {power, counts.back()};
   }
 
   // With the deepest ring, up to a useful depth, that fits.

@@ -53,7 +53,7 @@ const Variant kVariants[] = {
      "bits=8 group_size=16", true},
     {"MmaF32Scales", "quantized_mma(rows=64,warps_n=4,warps_k=1,stages=3,split_k=0)", "bf16",
      "bits=4 group_size=32 scales=f32 out=f32"},
-    {"WgmmaTall", "quantized_wgmma(rows=128,warps_n=8,warps_k=1,stages=6,split_k=0)", "bf16",
+    {"WgmmaTall", "quantized_wgmma(rows=192,warps_n=8,warps_k=1,stages=6,split_k=0)", "bf16",
      "bits=4"},
     {"WgmmaTeams", "quantized_wgmma(rows=16,warps_n=4,warps_k=2,stages=3,split_k=2)", "f16",
      "bits=4 group_size=48", true},
