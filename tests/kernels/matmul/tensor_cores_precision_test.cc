@@ -105,17 +105,18 @@ TEST_P(TensorCorePrecision, ErrorOfEachMode) {
   }
 }
 
-// A step's sum keeps about 13 bits, and the steps are added in f32, so the bound is the same for
-// all k.
+// Hopper truncates the terms of a step to about 13 bits of their sum, which loses 5e-4 of a sum of
+// positive terms. The steps are added in f32, so the error does not grow with k.
 TEST_P(TensorCorePrecision, ErrorOfEightBitFloats) {
   if (TestDevice().compute_capability() < 89) GTEST_SKIP() << "it has no tensor cores for them";
   for (const double least : {-1.0, 0.0}) {
-    for (const int64_t k : {256, 16384}) {
-      for (const char* mode : {"f8e4m3", "f8e5m2"}) {
-        const double error = Error(mode, k, least);
-        std::cout << absl::StrFormat("[%g, 1) k=%-5d  %s %.1e\n", least, k, mode, error);
-        EXPECT_LE(error, 0x1p-11);
-      }
+    for (const char* mode : {"f8e4m3", "f8e5m2"}) {
+      const double shallow = Error(mode, 256, least);
+      const double deep = Error(mode, 16384, least);
+      std::cout << absl::StrFormat("[%g, 1) %s  k=256 %.1e  k=16384 %.1e\n", least, mode, shallow,
+                                   deep);
+      EXPECT_LE(deep, 0x1p-10);
+      EXPECT_LE(deep, 1.25 * shallow + 0x1p-22);
     }
   }
 }
