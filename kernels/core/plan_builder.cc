@@ -82,6 +82,16 @@ Arg PlanBuilder::AddScratch(DType dtype, int64_t elements) {
   return arg;
 }
 
+absl::StatusOr<Arg> PlanBuilder::AddEarlyScratch(int64_t bytes) {
+  if (bytes > kMostEarlyBytes) {
+    return Unavailable(
+        absl::StrFormat("it writes %d bytes early, and the limit is %d", bytes, kMostEarlyBytes));
+  }
+  Arg arg = AddScratch(kU8, bytes);
+  arg.argument_.set_written_early(true);
+  return arg;
+}
+
 void PlanBuilder::Launch(Kernel kernel) {
   if (kernel.groups > 0) kernels_.push_back(std::move(kernel));
 }

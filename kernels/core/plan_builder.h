@@ -99,6 +99,9 @@ class PlanBuilder {
 
   // A temporary buffer of `elements` of `dtype`, with undefined contents.
   Arg AddScratch(DType dtype, int64_t elements);
+  // Likewise for one launch, which may write it before await_earlier_kernels.
+  absl::StatusOr<Arg> AddEarlyScratch(int64_t bytes);
+  static constexpr int64_t kMostEarlyBytes = 128 << 10;
 
   void Launch(Kernel kernel);
 

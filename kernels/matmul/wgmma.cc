@@ -25,7 +25,7 @@ constexpr int kSlabRows = 64;
 constexpr int kStepBytes = kBoxRowBytes;
 constexpr int kStepSlices = kStepBytes / kSliceBytes;
 constexpr int kChunkRows = 16;
-constexpr int kMapsBytes = 3 * 128;
+constexpr int kMapsBytes = 5 * 128;
 constexpr int kBarrierBytes = 16;  // For each stage.
 constexpr int kAlignmentBytes = 1024;
 
@@ -263,7 +263,7 @@ class WgmmaMatmul final : public MatmulRoutine {
     // More groups than it takes to finish in the same number of waves would only compete.
     const int64_t waves = CeilDiv(schedule.tasks(), plan.device().identity().compute_units());
     const int64_t groups = CeilDiv(schedule.tasks(), waves);
-    const Arg maps = plan.AddScratch(kU8, groups * kMapsBytes);
+    RT_ASSIGN_OR_RETURN(const Arg maps, plan.AddEarlyScratch(groups * kMapsBytes));
     const Arg prefetch = PrefetchArg(b.operand, in_bytes, groups, plan.device());
     LaunchTasks(problem, schedule, plan, [&](const Arg& c) -> Kernel {
       return {.program = program,

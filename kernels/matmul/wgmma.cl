@@ -13,8 +13,7 @@
 // epilogue does (wgmma_epilogue.cl).
 //
 // A step is 128 bytes of k. An operand's part of a stage is one box of [outer][k] if it is
-// depth-major, and otherwise boxes of [k][PANEL] side by side. TMA pads ragged edges with
-// zeros, so nothing here checks bounds on the way in.
+// depth-major, and otherwise boxes of [k][PANEL] side by side. TMA pads a ragged k with zeros.
 #include "kernels/matmul/early_start.cl"
 #include "kernels/matmul/wgmma_epilogue.cl"
 
@@ -32,7 +31,9 @@
 #define EMPTY_AT (FULL_AT + 8 * STAGES)
 #define LOCAL_BYTES (EMPTY_AT + 8 * STAGES + 1024)
 
-enum { MAP_A, MAP_B, MAP_C, MAPS };
+// An edge map is for a depth-major operand's last tile, if that is not full: its box has fewer
+// rows.
+enum { MAP_A, MAP_B, MAP_C, MAP_A_EDGE, MAP_B_EDGE, MAPS };
 
 // The producer's or a consumer's position in the ring.
 typedef struct {
@@ -66,25 +67,50 @@ INLINE void advance(Ring* ring) {
   }
 }
 
-// Starts to load `tile` rows of one operand from `outer` on.
-INLINE void load_step(uint to, ulong map, bool outer_major, int tile, int panel, int outer,
-                      int depth, int matrix, uint barrier) {
+// One operand's part of a task's steps. It stops at the operand's last row: TMA takes longer to
+// make a row of zeros than to load one, and such rows reach only outputs that nobody writes.
+typedef struct {
+  ulong map;
+  int first;  // Along the outer axis.
+  int rows;
+  int matrix;
+} Strip;
+
+// The host has scaled the operands' batch strides so that matrix_start counts along axis 2.
+INLINE Strip make_strip(ulong maps, int map, const Operand* operand, bool outer_major, int tile,
+                        int panel, index_t first, index_t batch) {
+  Strip strip = {.map = maps + map * MAP_BYTES,
+                 .first = first,
+                 .rows = min(operand->outer - first, (index_t)tile),
+                 .matrix = matrix_start(operand, batch)};
+  if (outer_major) {
+    strip.rows = (strip.rows + panel - 1) / panel * panel;
+  } else if (strip.rows < tile && first > 0) {
+    strip.map += (MAP_A_EDGE - MAP_A) * MAP_BYTES;
+  }
+  return strip;
+}
+
+INLINE void load_step(uint to, const Strip* strip, bool outer_major, int tile, int panel, int depth,
+                      uint barrier) {
   if (!outer_major) {
-    load_box(to, map, depth, outer, matrix, barrier);
+    load_box(to, strip->map, depth, strip->first, strip->matrix, barrier);
     return;
   }
 #pragma unroll
   for (int i = 0; i < tile; i += panel) {
-    load_box(to + i * STEP_BYTES, map, outer + i, depth, matrix, barrier);
+    if (i < strip->rows)
+      load_box(to + i * STEP_BYTES, strip->map, strip->first + i, depth, strip->matrix, barrier);
   }
 }
 
-// The host has scaled the operands' batch strides so that matrix_start counts along axis 2.
 INLINE void produce(Ring* ring, const Schedule* schedule, Task task, ulong maps, const Operand* a,
-                    const Operand* b, uint stage_bytes) {
+                    const Operand* b) {
   for (index_t number = get_group_id(0); number < schedule->tasks;) {
-    const int a_matrix = matrix_start(a, task.batch);
-    const int b_matrix = matrix_start(b, task.batch);
+    const Strip left =
+        make_strip(maps, MAP_A, a, A_OUTER_MAJOR, TILE_M, A_PANEL, task.row, task.batch);
+    const Strip right =
+        make_strip(maps, MAP_B, b, B_OUTER_MAJOR, TILE_N, B_PANEL, task.column, task.batch);
     const int end = (task.first_step + task.steps) * STEP_DEPTH;
 #pragma unroll 1
     for (int depth = task.first_step * STEP_DEPTH; depth < end; depth += STEP_DEPTH) {
@@ -92,11 +118,9 @@ INLINE void produce(Ring* ring, const Schedule* schedule, Task task, ulong maps,
       await_phase(empty_barrier(ring), ring->parity ^ 1, &ring->patience);
       if (ring->patience == 0) return;
       const uint full = full_barrier(ring);
-      arrive_expecting(full, stage_bytes);
-      load_step(stage_address(ring), maps + MAP_A * MAP_BYTES, A_OUTER_MAJOR, TILE_M, A_PANEL,
-                task.row, depth, a_matrix, full);
-      load_step(stage_address(ring) + A_BYTES, maps + MAP_B * MAP_BYTES, B_OUTER_MAJOR, TILE_N,
-                B_PANEL, task.column, depth, b_matrix, full);
+      arrive_expecting(full, (left.rows + right.rows) * STEP_BYTES);
+      load_step(stage_address(ring), &left, A_OUTER_MAJOR, TILE_M, A_PANEL, depth, full);
+      load_step(stage_address(ring) + A_BYTES, &right, B_OUTER_MAJOR, TILE_N, B_PANEL, depth, full);
       advance(ring);
     }
     number += get_num_groups(0);
@@ -271,33 +295,35 @@ kernel void matmul_wgmma(global const in_t* a_data, const Operand a, const Tenso
   const ulong maps = (ulong)all_maps + get_group_id(0) * MAPS * MAP_BYTES;
   const uint warp = warp_id();
 
-  // The producer's three idle warps each write a map, while the others find the first task.
-  const int map = (int)warp - CONSUMER_WARPS - 1;
+  // The producer's three idle warps each write a map, while the others find the first task. Two of
+  // those then write the maps for ragged edges.
   Task task = {0};
-  if (map < 0) {
+  if (warp <= CONSUMER_WARPS) {
     if (warp == 0 && elected()) init_ring(&ring);
     task = task_at(&schedule, get_group_id(0));
   }
-  await_earlier_kernels();
-  if (map >= 0 && (map != MAP_C || ALIGNED_OUTPUT)) {
-    const bool is_output = map == MAP_C;
-    const ulong data = is_output ? (ulong)c : (ulong)(map == MAP_A ? a_data : b_data);
-    write_map(maps + map * MAP_BYTES, ring.base + MAP_STAGING_AT + map * MAP_BYTES, data,
-              either_view(is_output, c_view, either_view(map == MAP_A, a_view, b_view)),
+  const int map = warp > CONSUMER_WARPS    ? warp - CONSUMER_WARPS - 1
+                  : warp == 1 || warp == 2 ? MAP_A_EDGE + warp - 1
+                                           : MAPS;
+  const bool is_a = map == MAP_A || map == MAP_A_EDGE;
+  const bool is_output = map == MAP_C;
+  TensorView view = either_view(is_output, c_view, either_view(is_a, a_view, b_view));
+  if (map >= MAP_A_EDGE)
+    view.box[1] = (is_a ? A_OUTER_MAJOR : B_OUTER_MAJOR) ? 0 : view.sizes[1] % view.box[1];
+  if (map < MAPS && view.box[1] > 0 && (!is_output || ALIGNED_OUTPUT)) {
+    const ulong data = is_output ? (ulong)c : (ulong)(is_a ? a_data : b_data);
+    write_map(maps + map * MAP_BYTES, ring.base + MAP_STAGING_AT + map * MAP_BYTES, data, view,
               is_output ? OUT_BYTES : IN_BYTES, FORMAT == FORMAT_TF32 && !is_output);
   }
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+  await_earlier_kernels();
 
   // The producer's warpgroup gives most of its registers to the consumers.
   if (warp >= CONSUMER_WARPS) {
 #if CONSUMERS > 1
     PTX(SM90A "setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(PRODUCER_REGISTERS));
 #endif
-    if (warp == CONSUMER_WARPS && elected()) {
-      const int a_rows = A_OUTER_MAJOR ? TILE_M : a_view.box[1];
-      const int b_rows = B_OUTER_MAJOR ? TILE_N : b_view.box[1];
-      produce(&ring, &schedule, task, maps, &a, &b, (a_rows + b_rows) * STEP_BYTES);
-    }
+    if (warp == CONSUMER_WARPS && elected()) produce(&ring, &schedule, task, maps, &a, &b);
   } else {
 #if CONSUMERS > 1
     PTX(SM90A "setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(CONSUMER_REGISTERS));

@@ -1,5 +1,6 @@
 #include "kernels/runtime/cuda_context.h"
 
+#include "kernels/core/plan_builder.h"
 #include "proto/status_macros.h"
 
 namespace rooftune {
@@ -19,6 +20,25 @@ absl::StatusOr<std::shared_ptr<CudaContext>> CudaContext::Open(const CudaApi& ap
     return std::shared_ptr<CudaContext>(new CudaContext(api, device, context));
   }
   return absl::NotFoundError("CUDA lists no device with this OpenCL device's UUID");
+}
+
+CudaContext::~CudaContext() {
+  for (const auto& [stream, memory] : early_scratch_) {
+    Enter().context_synchronize();
+    api_.free(memory);
+  }
+  api_.context_release(device_);
+}
+
+absl::StatusOr<void*> CudaContext::EarlyScratch(Object stream, size_t turn) {
+  constexpr size_t kBytes = PlanBuilder::kMostEarlyBytes;
+  const absl::MutexLock lock(&mutex_);
+  if (!early_scratch_.contains(stream)) {
+    CudaApi::Address memory = nullptr;
+    RT_RETURN_IF_ERROR(api_.Check(Enter().allocate(&memory, 2 * kBytes), "cuMemAlloc"));
+    early_scratch_[stream] = memory;
+  }
+  return static_cast<std::byte*>(early_scratch_[stream]) + turn % 2 * kBytes;
 }
 
 DriverHandle CudaContext::Own(Object object, CudaApi::Result (*release)(Object),

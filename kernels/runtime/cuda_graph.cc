@@ -1,5 +1,6 @@
 #include "kernels/runtime/cuda_graph.h"
 
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -18,6 +19,16 @@ CudaApi::Result WithNodeParams(const KernelCall& call, const Use& use) {
       .block = {static_cast<unsigned>(call.launch->group_size()), 1, 1},
       .arguments = arguments.data()};
   return use(&params);
+}
+
+// Which of a call's buffers it writes early.
+std::optional<size_t> EarlyBuffer(const v1::Launch& launch) {
+  size_t position = 0;
+  for (const v1::Argument& argument : launch.arguments()) {
+    if (argument.written_early()) return position;
+    if (!argument.has_constant()) position++;
+  }
+  return std::nullopt;
 }
 
 class CudaGraph final : public Recording {
@@ -42,7 +53,7 @@ class CudaGraph final : public Recording {
                                           dependent_launch ? &kProgrammatic : nullptr, 1),
                       "cuGraphAddDependencies"));
       }
-      nodes_.push_back({node, call.buffers});
+      nodes_.push_back({node, call.buffers, EarlyBuffer(*call.launch)});
     }
     CudaApi::Object executable = nullptr;
     RT_RETURN_IF_ERROR(
@@ -56,13 +67,18 @@ class CudaGraph final : public Recording {
     const CudaApi& api = context_->Enter();
     // An update leaves the launches that are already queued as they were.
     for (size_t i = 0; i < calls.size(); i++) {
-      if (calls[i].buffers == nodes_[i].buffers) continue;
+      KernelCall call = calls[i];
+      // The kernel before it may still use the plan's own scratch memory. The one before that has
+      // ended, so two buffers are enough.
+      if (const std::optional<size_t> early = nodes_[i].early_buffer) {
+        RT_ASSIGN_OR_RETURN(call.buffers[*early], context_->EarlyScratch(queue, i));
+      }
+      if (call.buffers == nodes_[i].buffers) continue;
       const auto update = [&](const auto* params) {
         return api.graph_set_params(executable_.get(), nodes_[i].handle, params);
       };
-      RT_RETURN_IF_ERROR(
-          api.Check(WithNodeParams(calls[i], update), "cuGraphExecKernelNodeSetParams"));
-      nodes_[i].buffers = calls[i].buffers;
+      RT_RETURN_IF_ERROR(api.Check(WithNodeParams(call, update), "cuGraphExecKernelNodeSetParams"));
+      nodes_[i].buffers = call.buffers;
     }
     // Otherwise the upload is part of the launch, and would be timed with it.
     if (event != nullptr)
@@ -76,6 +92,7 @@ class CudaGraph final : public Recording {
   struct Node {
     CudaApi::Object handle;
     decltype(KernelCall::buffers) buffers;
+    std::optional<size_t> early_buffer;
   };
 
   const std::shared_ptr<CudaContext> context_;

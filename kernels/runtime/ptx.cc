@@ -47,9 +47,10 @@ bool ContainsAny(std::string_view line, std::initializer_list<std::string_view> 
                              [&](std::string_view word) { return line.find(word) != line.npos; });
 }
 
+// Tensor maps are in scratch memory that is `written_early` if they come before a mark.
 bool MayTouchGlobalMemory(std::string_view line) {
   if (ContainsAny(line, {"call"})) return true;
-  if (!ContainsAny(line, {"["}) || ContainsAny(line, {".prefetch."})) return false;
+  if (!ContainsAny(line, {"["}) || ContainsAny(line, {".prefetch.", "tensormap"})) return false;
   return ContainsAny(line, {".global"}) || !ContainsAny(line, {".param", ".shared", ".local"});
 }
 
@@ -63,7 +64,7 @@ size_t PlaceOfWait(std::string_view body) {
     const std::string_view line = body.substr(at, body.find('\n', at) - at);
     if (marked_once && ContainsAny(line, {kMark})) return at;
     if (MayTouchGlobalMemory(line)) return std::min(at, first_branch);
-    if (ContainsAny(line, {"bra", "brx", "ret", "exit", ":", "{", "}"}))
+    if (ContainsAny(line, {"bra", "brx", "ret", "exit", "tensormap", ":", "{", "}"}))
       first_branch = std::min(at, first_branch);
     at += line.size() + 1;
   }

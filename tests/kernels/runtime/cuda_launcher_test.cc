@@ -101,6 +101,7 @@ class CudaLauncher : public testing::Test {
     v1::DeviceInfo info;
     info.set_compute_capability(90);
     info.set_max_group_size(1024);
+    info.set_max_buffer_bytes(StandInState::kMemoryBytes);
     const auto compile = [](const v1::Program& program) { return program.source(); };
     context_ = std::make_unique<Context>(
         MakeCudaDriver(*CudaContext::Open(*api, uuid), info.compute_capability(), compile), info);
@@ -178,6 +179,30 @@ TEST_F(CudaLauncher, GivesAGraphNewBuffersWhileEarlierRunsAreQueued) {
   EXPECT_THAT(Contents(first), Each(22));
   EXPECT_THAT(Contents(second), Each(33));
   EXPECT_EQ(state_->node_updates, 6);
+}
+
+TEST_F(CudaLauncher, KeepsEarlyWritesOfAGraphOutOfThePlansScratch) {
+  PlanBuilder builder(context_->info());
+  const int program = builder.AddProgram(kOpenClPtx, {});
+  EXPECT_FALSE(builder.AddEarlyScratch(PlanBuilder::kMostEarlyBytes + 1).ok());
+  for (const Arg& target : {Arg::Output(0), *builder.AddEarlyScratch(kItems * sizeof(int))}) {
+    builder.Launch({.program = program,
+                    .name = "add",
+                    .groups = 1,
+                    .group_size = kItems,
+                    .args = {target, 1}});
+  }
+  Programs programs(*context_);
+  const auto executable = *Executable::Load(programs, *builder.Build(/*wide=*/false));
+  const Buffer shared = Zeros();
+  const BoundExecutable run{executable.get(),
+                            {.outputs = {shared.get()}, .scratch = {shared.get()}}};
+  LaunchSequence sequence;
+  for (const int expected : {2, 3, 4}) {  // Only the first run is not a graph.
+    ASSERT_TRUE(sequence.Enqueue(*queue_, {&run, 1}, nullptr).ok());
+    EXPECT_THAT(Contents(shared), Each(expected));
+  }
+  EXPECT_EQ(state_->node_updates, 1);
 }
 
 TEST_F(CudaLauncher, TimesPlainLaunchesAndGraphsAlike) {
