@@ -89,9 +89,14 @@ absl::StatusOr<BoundRun> Launcher::Bind(SchedulePtr schedule, TensorRefs inputs)
   Device& device = *run.schedule->target.device;
   RT_RETURN_IF_ERROR(device.health().status());
   for (const Schedule::Slot& slot : run.schedule->slots) {
-    PooledBuffer& buffer = run.buffers.emplace_back(slot.constant);
-    if (slot.kind == graph::Slot::Kind::kResult || slot.kind == graph::Slot::Kind::kTemporary) {
-      RT_ASSIGN_OR_RETURN(buffer, workspace_.AllocateBuffer(device, slot.bytes));
+    run.buffers.push_back(slot.constant);
+  }
+  // Temporaries come first, so that results which are kept do not displace them in the next run.
+  for (const auto kind : {graph::Slot::Kind::kTemporary, graph::Slot::Kind::kResult}) {
+    for (size_t index = 0; index < run.buffers.size(); index++) {
+      const Schedule::Slot& slot = run.schedule->slots[index];
+      if (slot.kind != kind) continue;
+      RT_ASSIGN_OR_RETURN(run.buffers[index], workspace_.AllocateBuffer(device, slot.bytes));
     }
   }
   return run;

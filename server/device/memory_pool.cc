@@ -92,8 +92,12 @@ absl::StatusOr<PooledBuffer> MemoryPool::Allocate(int64_t bytes) {
     RT_RETURN_IF_ERROR(CheckRoom(bytes));
     bytes = std::min(
         {SizeClass(bytes), limit_bytes_ - allocated_bytes_, context_.info().max_buffer_bytes()});
-    if (const auto spare = std::ranges::find(spares_, bytes, &Buffer::bytes);
-        spare != spares_.end()) {
+    // The lowest address, whatever the order of the frees. A repeated call then gets the same
+    // buffers, and its CUDA graph needs no update.
+    const auto spare = std::ranges::min_element(spares_, {}, [&](const Buffer& each) {
+      return std::pair(each.bytes() != bytes, reinterpret_cast<uintptr_t>(each.get()));
+    });
+    if (spare != spares_.end() && spare->bytes() == bytes) {
       buffer = *spare;
       spares_.erase(spare);
       spare_bytes_ -= bytes;

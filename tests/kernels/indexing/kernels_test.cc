@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_replace.h"
-#include "kernels/runtime/runner.h"
+#include "kernels/runtime/executable.h"
 #include "tests/support/kernel_harness.h"
 
 namespace rooftune {
@@ -45,7 +45,7 @@ class Indexing : public ::testing::TestWithParam<int> {
     const Context& context = SharedTestbed().context();
     const Queue& queue = SharedTestbed().queue();
     std::vector<Buffer> buffers;
-    std::vector<cl_mem> handles;
+    Bindings::List handles;
     for (const Layout& layout : problem->inputs()) {
       HostBuffer bytes(layout.buffer_bytes());
       for (int64_t at = 0; at < layout.elements(); at++) {
@@ -58,12 +58,14 @@ class Indexing : public ::testing::TestWithParam<int> {
     const Buffer output =
         problem->overwritten_input() ? buffers[0] : *context.Allocate(layout.buffer_bytes());
 
-    Runner runner(context.get(), context.device(), queue.get());
-    const auto executable =
-        *runner.Load(*Catalog::Standard().Prepare(*problem, TestDevice(), BlueprintFor(*problem)));
-    EXPECT_TRUE(
-        Succeeded(runner.Enqueue(*executable, *problem, handles, std::vector{output.get()})));
-    EXPECT_FALSE(runner.Finish().ok()) << text;
+    const Buffer word = *context.Allocate(sizeof(uint32_t));
+    EXPECT_TRUE(Succeeded(queue.Fill(word, 0, word.bytes(), std::byte{0})));
+    const auto executable = *Executable::Load(
+        SharedTestbed().programs(),
+        *Catalog::Standard().Prepare(*problem, TestDevice(), BlueprintFor(*problem)));
+    EXPECT_TRUE(Succeeded(executable->Enqueue(
+        queue, {.inputs = handles, .outputs = {output.get()}, .error_word = word.get()})));
+    EXPECT_FALSE(CheckErrorWord(queue, word).ok()) << text;
 
     HostBuffer bytes(layout.buffer_bytes());
     EXPECT_TRUE(Succeeded(queue.Read(output, 0, bytes)));
