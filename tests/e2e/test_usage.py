@@ -35,7 +35,9 @@ def test_a_new_size_runs_on_a_stand_in_until_its_own_kernel_is_compiled(start_da
 
     with daemon.connect() as rt, daemon.connect(policy="never") as exact:
         first = kernel_for(rt, 1)
-        best = {rows: rt.best_kernel(f"matmul f32 {rows}x256 256x256").kernel_id for rows in (2, 16)}
+        best = {
+            rows: rt.best_kernel(f"matmul f32 {rows}x256 256x256").kernel_id for rows in (2, 16)
+        }
         assert len({first, *best.values()}) == 3
         assert kernel_for(exact, 16) == best[16]
         compiled = programs(daemon)

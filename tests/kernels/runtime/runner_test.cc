@@ -34,6 +34,21 @@ TEST(RunnerTest, RefusesWhatThePlanWasNotMadeFor) {
   EXPECT_TRUE(Succeeded(runner.Finish()));
 }
 
+TEST(RunnerTest, FinishReportsTheErrorWord) {
+  const Context& context = SharedTestbed().context();
+  const Queue& queue = SharedTestbed().queue();
+  Runner runner(context.get(), context.device(), queue.get());
+  const ProblemPtr problem = ProblemOf("take f32 4 i32:4");
+  const auto executable =
+      *runner.Load(*Catalog::Standard().PrepareInferred(*problem, runner.device()));
+  const Buffer input = *context.Allocate(16);
+  const Buffer output = *context.Allocate(16);
+  ASSERT_TRUE(Succeeded(queue.Fill(input, 0, 16, std::byte{1})));  // Each index is far too large.
+  ASSERT_TRUE(Succeeded(runner.Enqueue(*executable, *problem, std::array{input.get(), input.get()},
+                                       std::array{output.get()})));
+  EXPECT_FALSE(runner.Finish().ok());
+}
+
 TEST(DevicesTest, AmdBoardsWithOneInstructionSetAreDifferentModels) {
   EXPECT_EQ(ModelName("gfx1032", "AMD Radeon RX 6600 "), "AMD Radeon RX 6600 (gfx1032)");
   EXPECT_NE(ModelName("gfx1032", "AMD Radeon RX 6600"),

@@ -11,18 +11,20 @@ DEVICE_KIND_GPU: DeviceKind
 DEVICE_KIND_OTHER: DeviceKind
 
 class Argument(_message.Message):
-    __slots__ = ["constant", "error_word", "input", "output", "scratch"]
+    __slots__ = ["constant", "error_word", "input", "output", "scratch", "written_early"]
     CONSTANT_FIELD_NUMBER: _ClassVar[int]
     ERROR_WORD_FIELD_NUMBER: _ClassVar[int]
     INPUT_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     SCRATCH_FIELD_NUMBER: _ClassVar[int]
+    WRITTEN_EARLY_FIELD_NUMBER: _ClassVar[int]
     constant: bytes
     error_word: bool
     input: int
     output: int
     scratch: int
-    def __init__(self, input: _Optional[int] = ..., output: _Optional[int] = ..., scratch: _Optional[int] = ..., error_word: bool = ..., constant: _Optional[bytes] = ...) -> None: ...
+    written_early: bool
+    def __init__(self, input: _Optional[int] = ..., output: _Optional[int] = ..., scratch: _Optional[int] = ..., error_word: bool = ..., constant: _Optional[bytes] = ..., written_early: bool = ...) -> None: ...
 
 class Blueprint(_message.Message):
     __slots__ = ["parameters", "routine"]
