@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "kernels/core/failure.h"
 #include "kernels/core/plan_builder.h"
 #include "kernels/runtime/cuda_driver.h"
@@ -77,7 +78,7 @@ TEST(PtxForCuda, WaitsAtAMarkOnlyIfNoAccessComesBeforeIt) {
   EXPECT_EQ(BeforeWait(setup + prefetch + mark + mark), setup);
   for (const char* access : {"ld.global.u32 %r1, [%rd1];\n", "st.u32 [%rd1], %r1;\n", "call f;\n",
                              "cp.async.cg.shared.global [%r1], [%rd1], 16;\n"}) {
-    EXPECT_EQ(BeforeWait(setup + prefetch + access + mark), setup) << access;
+    EXPECT_EQ(BeforeWait(absl::StrCat(setup, prefetch, access, mark)), setup) << access;
   }
 }
 
