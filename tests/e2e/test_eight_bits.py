@@ -91,7 +91,7 @@ def test_a_long_sum_is_kept_in_f32(rt):
     generator = np.random.default_rng(1)
     a, b = generator.random((2, 16, 16384)).astype(FLOATS["f8e4m3"])
     exact = a.astype(np.float64) @ b.astype(np.float64).T
-    np.testing.assert_allclose((rt.upload(a) @ rt.upload(b).mT).numpy(), exact, rtol=2**-10)
+    np.testing.assert_allclose((rt.upload(a) @ rt.upload(b).mT).numpy(), exact, rtol=2**-11)
 
 
 def test_i8_products_are_exact_in_i32(rt):

@@ -105,8 +105,9 @@ TEST_P(TensorCorePrecision, ErrorOfEachMode) {
   }
 }
 
-// Hopper truncates the terms of a step to about 13 bits of their sum, which loses 5e-4 of a sum of
-// positive terms. The steps are added in f32, so the error does not grow with k.
+// A step's sum keeps about 13 bits, and the steps are added in f32, so the error does not grow with
+// k. Known to fail on an H100 for matmul_wgmma with positive f8e4m3 terms: see
+// docs/low-precision.md.
 TEST_P(TensorCorePrecision, ErrorOfEightBitFloats) {
   if (TestDevice().compute_capability() < 89) GTEST_SKIP() << "it has no tensor cores for them";
   for (const double least : {-1.0, 0.0}) {
@@ -115,7 +116,8 @@ TEST_P(TensorCorePrecision, ErrorOfEightBitFloats) {
       const double deep = Error(mode, 16384, least);
       std::cout << absl::StrFormat("[%g, 1) %s  k=256 %.1e  k=16384 %.1e\n", least, mode, shallow,
                                    deep);
-      EXPECT_LE(deep, 0x1p-10);
+      EXPECT_LE(shallow, 0x1p-11);
+      EXPECT_LE(deep, 0x1p-11);
       EXPECT_LE(deep, 1.25 * shallow + 0x1p-22);
     }
   }
