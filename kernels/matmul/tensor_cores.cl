@@ -57,6 +57,8 @@ INLINE uint local_address(local const void* pointer) { return (uint)(ulong)point
 
 INLINE uint lane_id(void) { return (uint)get_local_id(0) % 32; }
 
+INLINE void sync_warp(void) { PTX("bar.warp.sync -1;" ::: "memory"); }
+
 // The shuffle tells the assembler that all lanes of a warp get the same value.
 INLINE uint warp_id(void) {
   uint warp;

@@ -8,8 +8,6 @@
 #define PATIENCE_NANOSECONDS 2000000000
 #define MAP_BYTES 128
 
-INLINE void sync_warp(void) { PTX("bar.warp.sync -1;" ::: "memory"); }
-
 // True in one lane of a converged warp, and always in the same one.
 INLINE bool elected(void) {
   uint chosen;

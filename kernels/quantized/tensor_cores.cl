@@ -188,7 +188,7 @@ INLINE void multiply_step(LaneSums* sums, local const uchar* stage) {
 
 INLINE void sync_team(void) {
 #if TEAM_WARPS == 1
-  PTX("bar.warp.sync -1;" ::: "memory");
+  sync_warp();
 #else
   barrier(CLK_LOCAL_MEM_FENCE);
 #endif

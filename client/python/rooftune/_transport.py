@@ -140,10 +140,8 @@ class Transport:
             if method not in self._unary_methods:
                 self._unary_methods[method] = self._channel.unary_unary(f"/rooftune.v1.{method}")
             send = self._unary_methods[method]
-            message, options = (
-                request.SerializeToString(),
-                {"timeout": timeout, "metadata": self._metadata},
-            )
+            message = request.SerializeToString()
+            options = {"timeout": timeout, "metadata": self._metadata}
             if meanwhile is None:
                 return reply.FromString(send(message, **options))
             call = self._launch(lambda: send.future(message, **options))
@@ -267,7 +265,7 @@ class Transport:
         return self._launch(lambda: start(request.SerializeToString(), metadata=self._metadata))
 
     def _launch(self, start: Callable[[], Any]) -> Any:
-        """Starts a call that does not block on a helper thread, where Ctrl-C is never raised.
+        """Starts a stream or a future on a helper thread, where Ctrl-C is never raised.
 
         An interrupt between gRPC's starting the call and counting it would make `close` hang.
         """

@@ -58,14 +58,16 @@ class Indexing : public ::testing::TestWithParam<int> {
     const Buffer output =
         problem->overwritten_input() ? buffers[0] : *context.Allocate(layout.buffer_bytes());
 
-    const Buffer word = *context.Allocate(sizeof(uint32_t));
-    EXPECT_TRUE(Succeeded(queue.Fill(word, 0, word.bytes(), std::byte{0})));
     const auto executable = *Executable::Load(
         SharedTestbed().programs(),
         *Catalog::Standard().Prepare(*problem, TestDevice(), BlueprintFor(*problem)));
-    EXPECT_TRUE(Succeeded(executable->Enqueue(
-        queue, {.inputs = handles, .outputs = {output.get()}, .error_word = word.get()})));
-    EXPECT_FALSE(CheckErrorWord(queue, word).ok()) << text;
+    LaunchSequence sequence;
+    const absl::Status status = SharedTestbed().InTimeSlice([&] {
+      EXPECT_TRUE(
+          Succeeded(SharedTestbed().Enqueue(sequence, *executable, {{handles, {output.get()}}})));
+      return absl::OkStatus();
+    });
+    EXPECT_FALSE(status.ok()) << text;
 
     HostBuffer bytes(layout.buffer_bytes());
     EXPECT_TRUE(Succeeded(queue.Read(output, 0, bytes)));

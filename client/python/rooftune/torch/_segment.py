@@ -53,9 +53,8 @@ class Segment:
         self.downloads: list[Node] = []  #: The results that the host needs.
         self.kept: list[Node] = []  #: Those that stay on the device, for later segments or calls.
         self.reads: list[Node] = []
-        self.meanwhile: list[
-            Callable[[Frame], None]
-        ] = []  #: The host's work while the device runs.
+        #: The host's work while the device runs.
+        self.meanwhile: list[Callable[[Frame], None]] = []
         self._session = session
         self._inputs = inputs
         self._function = session.rt.compile(self._trace, max_traces=_MAX_TRACES)
