@@ -66,8 +66,8 @@ def load(rt: rooftune.Client, arguments: argparse.Namespace, report: Report) -> 
     ]
     texts = [text for text in texts if re.search(arguments.filter, text)]
     if arguments.aligned:
-        lines = rt.parse_workload("\n".join(texts))
-        texts = [line.text for line in lines if not line.error and _is_aligned(line)]
+        lines = zip(texts, rt.parse_workload("\n".join(texts)), strict=True)
+        texts = [text for text, line in lines if line.error or _is_aligned(line)]
     if arguments.draw is not None:
         texts = random.Random(arguments.seed).sample(texts, min(arguments.draw, len(texts)))
     if arguments.dtype:
