@@ -56,7 +56,7 @@ INLINE float fast_exp(float x) { return fast_exp2(x * M_LOG2E_F); }
 
 INLINE uint pack_pair(float first, float second) {
   uint pair;
-  __asm__("cvt.rn." PTX_TYPE "x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+  ROUND_PAIR(PTX_TYPE, pair, first, second);
   return pair;
 }
 

@@ -23,7 +23,7 @@ namespace {
 // These mirror wgmma_loads.cl.
 constexpr int kConsumerRows = 64;
 constexpr int kPanelColumns = 64;
-constexpr int kTensorMapsBytes = 3 * 128;
+constexpr int kTensorMapsBytes = 3 * kTensorMapBytes;
 constexpr int kOtherLocalBytes = 1792;  // Alignment, drafts of the maps, barriers and Work.
 enum class TaskOrder { kByHead = 0, kLongestFirst = 1, kInPairs = 2 };
 
@@ -185,8 +185,10 @@ class WgmmaAttention final : public RoutineFor<AttentionProblem> {
         ViewForTma(shape, shape.q, shape.queries, shape.head_size, group.tile_m()),
         ViewForTma(shape, shape.k, shape.keys, shape.head_size, group.tile_n),
         ViewForTma(shape, shape.v, shape.keys, shape.value_size, group.tile_n)};
-    for (const TensorView& view : views) {
-      RT_RETURN_IF_ERROR(view.CheckLimits());
+    std::vector<v1::TensorMap> maps;
+    for (int input = 0; input < std::ssize(views); input++) {
+      RT_RETURN_IF_ERROR(views[input].CheckLimits());
+      maps.push_back(views[input].ToMap(input, input, SizeOf(problem.dtype())));
     }
 
     const AttentionTasks tasks = WgmmaAttentionTasks(shape, group, plan.device());
@@ -205,16 +207,16 @@ class WgmmaAttention final : public RoutineFor<AttentionProblem> {
                                   {"b_outer_major", 0},
                                   {"producer_registers", group.producer_registers()},
                                   {"consumer_registers", group.consumer_registers()}});
-    plan.Launch(
-        {.program = plan.AddProgram(kAttentionWgmmaCl, defines, "sm_90a"),
-         .name = "attention_wgmma",
-         .groups = groups,
-         .group_size = group.size(),
-         .local_memory_bytes = group.local_bytes(),
-         .args = operands.Args(
-             problem, {Arg::Output(0), views[0].ToArg(), views[1].ToArg(), views[2].ToArg(),
-                       Arg::Indices(schedule), Arg::Constant(problem.scale()),
-                       plan.AddScratch(kU8, groups * kTensorMapsBytes), Arg::ErrorWord()})});
+    plan.Launch({.program = plan.AddProgram(kAttentionWgmmaCl, defines, "sm_90a"),
+                 .name = "attention_wgmma",
+                 .groups = groups,
+                 .group_size = group.size(),
+                 .local_memory_bytes = group.local_bytes(),
+                 .args = operands.Args(
+                     problem, {Arg::Output(0), views[0].ToArg(), views[1].ToArg(), views[2].ToArg(),
+                               Arg::Indices(schedule), Arg::Constant(problem.scale()),
+                               plan.AddScratch(kU8, groups * kTensorMapsBytes), Arg::ErrorWord()}),
+                 .tensor_maps = maps});
     return absl::OkStatus();
   }
 };

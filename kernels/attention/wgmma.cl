@@ -237,6 +237,8 @@ kernel void attention_wgmma(ATTENTION_INPUTS, global element_t* out, const Tenso
   local Work posted[QUERY_STAGES];
   const uint base = (local_address(storage) + 1023) & ~1023u;
   const uint warp = warp_id();
+  ulong maps = (ulong)all_maps + get_group_id(0) * RINGS * MAP_BYTES;
+  const bool given = take_launchers_maps(&maps);
   if (warp == 0 && elected()) init_barriers(base);
   barrier(CLK_LOCAL_MEM_FENCE);
 
@@ -248,13 +250,15 @@ kernel void attention_wgmma(ATTENTION_INPUTS, global element_t* out, const Tenso
 #endif
     UNROLL for (int ring = 0; ring < RINGS; ring++) {
       if (warp != CONSUMER_WARPS + ring) continue;
-      const ulong map = (ulong)all_maps + (get_group_id(0) * RINGS + ring) * MAP_BYTES;
-      write_map(map, base + DRAFTS_AT + ring * MAP_BYTES,
-                (ulong)(ring == QUERIES ? q
-                        : ring == KEYS  ? k
-                                        : v),
-                either_view(ring == QUERIES, q_view, either_view(ring == KEYS, k_view, v_view)),
-                sizeof(element_t), false);
+      const ulong map = maps + ring * MAP_BYTES;
+      if (!given)
+        write_map(map, base + DRAFTS_AT + ring * MAP_BYTES,
+                  (ulong)(ring == QUERIES ? q
+                          : ring == KEYS  ? k
+                                          : v),
+                  either_view(ring == QUERIES, q_view, either_view(ring == KEYS, k_view, v_view)),
+                  sizeof(element_t), false);
+      prefetch_map(map);
       if (elected()) produce(ring, base, map, &geometry, &schedule, counts, posted, &patience);
     }
   } else {

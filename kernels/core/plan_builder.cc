@@ -82,16 +82,6 @@ Arg PlanBuilder::AddScratch(DType dtype, int64_t elements) {
   return arg;
 }
 
-absl::StatusOr<Arg> PlanBuilder::AddEarlyScratch(int64_t bytes) {
-  if (bytes > kMostEarlyBytes) {
-    return Unavailable(
-        absl::StrFormat("it writes %d bytes early, and the limit is %d", bytes, kMostEarlyBytes));
-  }
-  Arg arg = AddScratch(kU8, bytes);
-  arg.argument_.set_written_early(true);
-  return arg;
-}
-
 void PlanBuilder::Launch(Kernel kernel) {
   if (kernel.groups > 0) kernels_.push_back(std::move(kernel));
 }
@@ -181,6 +171,7 @@ absl::StatusOr<v1::LaunchPlan> PlanBuilder::Build(bool wide) const {
     launch.set_kernel(kernel.name);
     launch.set_groups(kernel.groups);
     launch.set_group_size(kernel.group_size);
+    launch.mutable_tensor_maps()->Add(kernel.tensor_maps.begin(), kernel.tensor_maps.end());
     for (const Arg& arg : kernel.args) {
       *launch.add_arguments() = BuildArgument(arg, wide);
     }

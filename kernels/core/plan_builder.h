@@ -24,6 +24,10 @@ inline constexpr int kPlanVersion = 1;
 inline constexpr uint32_t kErrorWaitTimedOut = 1;
 inline constexpr uint32_t kErrorIndexOutOfRange = 2;
 
+// The size of a tensor map, and the most that one kernel takes.
+inline constexpr int kTensorMapBytes = 128;
+inline constexpr int kMostTensorMaps = 5;
+
 // A program's macros. Sizes do not belong here but among the arguments, so that few programs
 // serve many problems.
 class Defines {
@@ -80,6 +84,7 @@ struct Kernel {
   int group_size = 1;
   int64_t local_memory_bytes = 0;  // Of its static `local` arrays.
   std::vector<Arg> args;
+  std::vector<v1::TensorMap> tensor_maps = {};
 };
 
 // Collects programs, scratch buffers and launches. Build checks them against the device's limits,
@@ -99,9 +104,6 @@ class PlanBuilder {
 
   // A temporary buffer of `elements` of `dtype`, with undefined contents.
   Arg AddScratch(DType dtype, int64_t elements);
-  // Likewise for one launch, which may write it before await_earlier_kernels.
-  absl::StatusOr<Arg> AddEarlyScratch(int64_t bytes);
-  static constexpr int64_t kMostEarlyBytes = 128 << 10;
 
   void Launch(Kernel kernel);
 

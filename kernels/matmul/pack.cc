@@ -44,7 +44,8 @@ Defines PackDefines(const MatmulProblem& problem, int run, bool pieces) {
 
 // Packs lines that run along the depth axis of `source`.
 PlacedOperand PackLines(const MatmulProblem& problem, int input, const MatmulOperand& source,
-                        bool pieces, PlanBuilder& plan) {
+                        PackedForm form, PlanBuilder& plan) {
+  const bool pieces = form == PackedForm::kPieces;
   constexpr int kPieceValues = 16;
   constexpr int kPieces = 4;
   constexpr int64_t kLinesTogether = 16;
@@ -61,7 +62,7 @@ PlacedOperand PackLines(const MatmulProblem& problem, int input, const MatmulOpe
   Dims distinct = problem.shape().batch_shape;
   int64_t elements = packed.outer * packed.outer_stride;
   for (size_t axis = distinct.size(); axis-- > 0;) {
-    if (source.batch_strides[axis] == 0) {
+    if (source.batch_strides[axis] == 0 && form != PackedForm::kOneMatrix) {
       distinct[axis] = 1;
     } else {
       packed.batch_strides[axis] = elements;
@@ -89,7 +90,8 @@ std::string_view PackSource() { return kMatmulPackCl; }
 
 bool NeedsPacking(const MatmulOperand& operand, DType dtype, PackedForm form) {
   if (form == PackedForm::kPieces) return true;
-  if (form == PackedForm::kDepthMajor && !operand.depth_major()) return true;
+  if (form == PackedForm::kOneMatrix && !operand.batch_strides.empty()) return true;
+  if (form != PackedForm::kEitherMajor && !operand.depth_major()) return true;
   const MatmulOperand lines = operand.depth_major() ? operand : WithAxesSwapped(operand);
   const int width = kLineAlignment / SizeOf(dtype);
   return operand.AlignedWidth(width) < width || (lines.outer > 1 && lines.outer_stride <= 0);
@@ -101,9 +103,9 @@ PlacedOperand PackIfNeeded(const MatmulProblem& problem, int input, PackedForm f
   if (!NeedsPacking(operand, problem.dtype(), form))
     return {OperandBuffer(problem, input), operand};
   if (form != PackedForm::kEitherMajor || !ClosestAlongOuter(operand)) {
-    return PackLines(problem, input, operand, form == PackedForm::kPieces, plan);
+    return PackLines(problem, input, operand, form, plan);
   }
-  PlacedOperand placed = PackLines(problem, input, WithAxesSwapped(operand), false, plan);
+  PlacedOperand placed = PackLines(problem, input, WithAxesSwapped(operand), form, plan);
   placed.operand = WithAxesSwapped(placed.operand);
   return placed;
 }

@@ -13,7 +13,8 @@ namespace rooftune {
 enum class PackedForm {
   kEitherMajor,
   kDepthMajor,
-  kPieces,  // Depth-major, with each 16 values of f32 turned into 64 of bf16 (see pack.cl).
+  kPieces,     // Depth-major, with each 16 values of f32 turned into 64 of bf16 (see pack.cl).
+  kOneMatrix,  // Depth-major, with the lines of the whole batch equally far apart.
 };
 
 // An operand and the buffer that holds it.

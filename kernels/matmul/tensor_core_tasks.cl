@@ -31,8 +31,8 @@ INLINE int a_slice(int product) { return product; }
 INLINE int b_slice(int product) { return product; }
 #endif
 
-// The instructions for 8-bit floats keep fewer bits of a sum than f32 has, so they too start each
-// step from zero. The error then grows with a step's 128 terms, and not with k.
+// The instructions for 8-bit floats keep fewer bits of a sum than f32 has, so they too start from
+// zero at least once a step. The error then grows with those terms, at most 128, and not with k.
 #define SUMS_BY_STEP (FORMAT == FORMAT_SPLIT || IS_FLOAT8)
 
 // How a product is cut into tasks. Each task is one tile of one matrix, over one range of k.
@@ -57,20 +57,28 @@ typedef struct {
 
 // Tasks go down the columns of a band of tile rows, so that those in flight share operands in L2.
 // Every other band runs backwards, starting on the columns that the last one left in the cache.
+// Unsigned divisions are the shorter ones, and with a short k they bound a persistent kernel.
 INLINE Task task_at(const Schedule* schedule, index_t number) {
-  const index_t tiles = schedule->tiles_m * schedule->tiles_n;
-  const index_t band_tiles = schedule->band * schedule->tiles_n;
-  const index_t band = number % tiles / band_tiles;
-  const index_t in_band = number % tiles % band_tiles;
-  const index_t height = min(schedule->band, schedule->tiles_m - band * schedule->band);
-  const index_t along = in_band / height;
+#if INDEX_BITS == 32
+  typedef uint count_t;
+#else
+  typedef ulong count_t;
+#endif
+  const count_t tiles = schedule->tiles_m * schedule->tiles_n;
+  const count_t band_tiles = schedule->band * schedule->tiles_n;
+  const count_t result = number / tiles;
+  const count_t band = number % tiles / band_tiles;
+  const count_t in_band = number % tiles % band_tiles;
+  const count_t height = min(schedule->band, schedule->tiles_m - (index_t)band * schedule->band);
+  const count_t along = in_band / height;
+  const count_t split = BATCH_RANK == 0 ? result : result / schedule->batch;
 
   Task task;
   task.row = (band * schedule->band + in_band % height) * TILE_M;
   task.column = (band % 2 == 0 ? along : schedule->tiles_n - 1 - along) * TILE_N;
-  task.result = number / tiles;
-  task.batch = task.result % schedule->batch;
-  task.first_step = task.result / schedule->batch * schedule->steps_per_task;
+  task.result = result;
+  task.batch = BATCH_RANK == 0 ? 0 : result - split * schedule->batch;
+  task.first_step = split * schedule->steps_per_task;
   task.steps = min(schedule->steps_per_task, schedule->steps - task.first_step);
   return task;
 }

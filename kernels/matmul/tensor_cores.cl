@@ -52,6 +52,10 @@ typedef SUM sum_t;
 
 #define SLICE_DEPTH (32 / IN_BYTES)
 
+// Rounds two floats to `type`, "f16" or "bf16", into the halves of the word `pair`.
+#define ROUND_PAIR(type, pair, first, second) \
+  __asm__("cvt.rn." type "x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second))
+
 // PTX addresses local memory by a 32-bit offset.
 INLINE uint local_address(local const void* pointer) { return (uint)(ulong)pointer; }
 

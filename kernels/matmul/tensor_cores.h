@@ -83,7 +83,7 @@ void LaunchTasks(const MatmulProblem& problem, const TensorCoreSchedule& schedul
                  PlanBuilder& plan, const std::function<Kernel(const Arg& results)>& multiply);
 
 // Whether a kernel sums each step from zero, and adds those sums in ordinary f32 arithmetic. That
-// takes twice the registers. See SUMS_BY_STEP in tensor_core_tasks.cl.
+// takes up to twice the registers. See SUMS_BY_STEP in tensor_core_tasks.cl.
 inline bool SumsByStep(TensorCoreFormat format) {
   return format == TensorCoreFormat::kSplit || IsFloat8(LoadedDType(format));
 }

@@ -31,6 +31,24 @@ Arg TensorView::ToArg() const {
       std::array{offset, sizes[0], sizes[1], sizes[2], strides[0], strides[1], box[0], box[1]});
 }
 
+v1::TensorMap TensorView::ToMap(int slot, int argument, int element_bytes,
+                                bool rounds_to_tf32) const {
+  v1::TensorMap map;
+  map.set_slot(slot);
+  map.set_argument(argument);
+  map.set_element_bytes(element_bytes);
+  map.set_rounds_to_tf32(rounds_to_tf32);
+  map.set_offset(offset);
+  map.set_columns(sizes[0]);
+  map.set_rows(sizes[1]);
+  map.set_matrices(sizes[2]);
+  map.set_row_stride(strides[0]);
+  map.set_matrix_stride(strides[1]);
+  map.set_box_columns(box[0]);
+  map.set_box_rows(box[1]);
+  return map;
+}
+
 absl::Status TensorView::CheckLimits() const {
   constexpr int64_t kLongestAxis = std::numeric_limits<int32_t>::max() - 256;
   constexpr int64_t kLongestStride = int64_t{1} << 38;

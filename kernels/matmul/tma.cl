@@ -90,6 +90,20 @@ INLINE uint swizzled(uint offset, uint row_bytes) {
       : "r"(draft), value                                                                     \
       : "memory")
 
+// The CUDA launcher passes the launch's tensor maps as one more parameter (see runtime/ptx.h). Then
+// this points `maps` at them, and is true. Under OpenCL the kernel has to write them to scratch
+// memory, which takes a microsecond. A kernel calls it once, before any branch.
+INLINE bool take_launchers_maps(ulong* maps) {
+  uint taken = 0;
+  PTX("//launchers_maps mov.u64 %0, launchers_maps; cvta.param.u64 %0, %0; mov.u32 %1, 1;"
+      : "+l"(*maps), "+r"(taken));
+  return taken;
+}
+
+INLINE void prefetch_map(ulong map) {
+  if (elected()) PTX("prefetch.tensormap [%0];" ::"l"(map) : "memory");
+}
+
 // Writes the tensor map of a view to `map`, by way of MAP_BYTES of local memory at `draft`. A whole
 // warp must call this. Strides are in bytes, which needs driver 555 (see CheckTmaSupport).
 // Each group writes its own, which is quicker than a launch to write them
@@ -144,7 +158,6 @@ INLINE void write_map(ulong map, uint draft, ulong data, TensorView view, int el
   // Some assemblers let the warp run on before TMA has dropped its cached copy of the map.
   // An empty group of copies waits for that.
   PTX("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::: "memory");
-  if (elected()) PTX("prefetch.tensormap [%0];" ::"l"(map) : "memory");
 }
 
 // Starts to load the box at (x, y, z). Its bytes count towards `barrier`.

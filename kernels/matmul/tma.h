@@ -22,6 +22,9 @@ absl::Status CheckTmaSupport(const v1::DeviceInfo& device);
 struct TensorView {
   Arg ToArg() const;
 
+  // For the launcher, which passes it in this slot. `argument` is the index of its buffer's.
+  v1::TensorMap ToMap(int slot, int argument, int element_bytes, bool rounds_to_tf32 = false) const;
+
   // Fails with Unavailable.
   absl::Status CheckLimits() const;
   absl::Status CheckEngineLimits() const { return CheckLimits(); }  // Its earlier name.

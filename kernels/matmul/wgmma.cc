@@ -1,9 +1,9 @@
 #include <algorithm>
+#include <array>
 #include <cstdint>
-#include <numeric>
+#include <utility>
 #include <vector>
 
-#include "absl/strings/str_format.h"
 #include "kernels/core/failure.h"
 #include "kernels/core/routine.h"
 #include "kernels/matmul/early_start.h"
@@ -13,112 +13,14 @@
 #include "kernels/matmul/tensor_cores.h"
 #include "kernels/matmul/tma.h"
 #include "kernels/matmul/wgmma.cl.h"
+#include "kernels/matmul/wgmma_group.h"
 #include "kernels/tensor/arithmetic.h"
 #include "proto/status_macros.h"
 
 namespace rooftune {
 namespace {
 
-// These mirror wgmma.cl and the files that it includes.
-constexpr int kWarpgroup = 128;
-constexpr int kSlabRows = 64;
-constexpr int kStepBytes = kBoxRowBytes;
-constexpr int kStepSlices = kStepBytes / kSliceBytes;
-constexpr int kChunkRows = 16;
-constexpr int kMapsBytes = 5 * 128;
-constexpr int kBarrierBytes = 16;  // For each stage.
-constexpr int kAlignmentBytes = 1024;
-
-constexpr int kEpilogueRun = 8;
-
 constexpr int kMostStages = 16;
-
-// How a group spends its registers and local memory.
-struct WgmmaGroup {
-  int consumers() const { return tile_m == 4 * kSlabRows ? 2 : tile_m / kSlabRows; }
-  int slabs() const { return tile_m / kSlabRows / consumers(); }
-  int size() const { return kWarpgroup * (consumers() + 1); }
-  int stage_bytes() const { return (tile_m + tile_n) * kStepBytes + kBarrierBytes; }
-
-  // The widest boxes that tile the columns, in elements of `bytes` each.
-  int box_columns(int bytes) const { return std::gcd(tile_n, kStepBytes / bytes); }
-
-  int chunks() const { return slabs() * tile_n / box_columns(out_bytes); }
-
-  // Of one chunk buffer for each consumer warp.
-  int buffer_bytes() const {
-    return 4 * consumers() * kChunkRows * box_columns(out_bytes) * out_bytes;
-  }
-  int local_bytes() const {
-    return stages * stage_bytes() + chunk_buffers * buffer_bytes() + kMapsBytes + kAlignmentBytes;
-  }
-
-  // A compute unit has 512 registers for each lane of a warpgroup, allocated in multiples of 8.
-  // The warpgroups start with equal shares, and the producer can do with less.
-  int even_registers() const { return 512 / (consumers() + 1) / 8 * 8; }
-  int producer_registers() const { return consumers() == 3 ? 32 : 40; }
-  int consumer_registers() const {
-    const int all = even_registers() * (consumers() + 1);
-    return consumers() == 1 ? 255 : (all - producer_registers()) / consumers();
-  }
-
-  int tile_m = 0;
-  int tile_n = 0;
-  int out_bytes = 0;
-  int stages = 0;
-  int chunk_buffers = 0;
-  bool holds_tile = false;
-  bool has_epilogue = false;
-  int held_chunks = 0;  // See wgmma_epilogue.cl.
-};
-
-// For the expression's own values, a run of each output, and two of each input: this piece's and
-// the next one's.
-int EpilogueRegisters(const MatmulEpilogue& epilogue) {
-  constexpr int kForExpression = 12;
-  int bytes = 0;
-  for (const Layout& input : epilogue.row_starts) {
-    bytes += 2 * kEpilogueRun * SizeOf(input.dtype);
-  }
-  for (const Layout& output : epilogue.nodes.outputs) {
-    bytes += kEpilogueRun * SizeOf(output.dtype);
-  }
-  return kForExpression + bytes / 4;
-}
-
-// The setting `stages` is an upper limit: fewer are used if local memory is short.
-absl::StatusOr<WgmmaGroup> FitWgmmaGroup(const MatmulProblem& problem, TensorCoreFormat format,
-                                         const Settings& settings, const v1::DeviceInfo& device) {
-  constexpr int kOtherRegisters = 32;
-  const bool writes_partials = WritesPartials(problem, settings.at("split_k"));
-  WgmmaGroup group = {.tile_m = settings.at("tile_m"),
-                      .tile_n = settings.at("tile_n"),
-                      .out_bytes = SizeOf(WrittenDType(problem, writes_partials)),
-                      .chunk_buffers = 2,
-                      .has_epilogue = problem.epilogue() != nullptr && !writes_partials};
-  const int sums = group.slabs() * group.tile_n / 2;
-  const int needed = (SumsByStep(format) ? 2 : 1) * sums + kOtherRegisters +
-                     (group.has_epilogue ? EpilogueRegisters(*problem.epilogue()) : 0);
-  // The assembler also wants each instruction to fit the registers that a work-item starts with.
-  if (needed > group.consumer_registers() ||
-      group.tile_n / 2 + kOtherRegisters > group.even_registers()) {
-    return Unavailable(absl::StrFormat("a %dx%d tile needs more registers than a group has",
-                                       group.tile_m, group.tile_n));
-  }
-  group.holds_tile = group.out_bytes == 2 && needed + sums / 2 <= group.consumer_registers();
-
-  const auto spare = [&] {
-    return static_cast<int>(device.local_memory_bytes()) - group.local_bytes();
-  };
-  group.stages = std::clamp(spare() / group.stage_bytes(), 2, settings.at("stages"));
-  const int more_buffers = std::max(spare() / group.buffer_bytes(), 0);
-  group.chunk_buffers = std::min(group.chunk_buffers + more_buffers, std::max(group.chunks(), 2));
-  if (group.has_epilogue && group.out_bytes == 2) {
-    const int fitting = (group.consumer_registers() - needed) / (sums / 2 / group.chunks());
-    group.held_chunks = std::clamp(group.chunks() - group.chunk_buffers, 0, fitting);
-  }
-  return group;
-}
 
 absl::StatusOr<TensorCoreFormat> WgmmaFormat(const MatmulProblem& problem,
                                              const v1::DeviceInfo& device) {
@@ -131,8 +33,13 @@ PackedForm WgmmaForm(TensorCoreFormat format) { return PackedFormOf(format, /*wg
 
 TensorCoreSchedule WgmmaSchedule(const MatmulProblem& problem, TensorCoreFormat format,
                                  const Settings& settings, const v1::DeviceInfo& device) {
-  return TensorCoreSchedule::For(problem, format, device, settings.at("tile_m"),
-                                 settings.at("tile_n"), kStepSlices, settings.at("split_k"));
+  const bool transposed = settings.at("transposed") == 1;
+  TensorCoreSchedule schedule = TensorCoreSchedule::For(
+      problem, format, device, settings.at(transposed ? "tile_n" : "tile_m"),
+      settings.at(transposed ? "tile_m" : "tile_n"), WgmmaGroup::kStepSlices,
+      settings.at("split_k"));
+  if (transposed) std::swap(schedule.tiles_m, schedule.tiles_n);
+  return schedule;
 }
 
 // A step takes as long as the slowest of the tensor cores, their reads of local memory, the loads
@@ -145,19 +52,22 @@ double WgmmaTaskCycles(const MatmulProblem& problem, TensorCoreFormat format,
   constexpr double kStartCycles = 1500;
   constexpr double kSustainedShare = 0.92;
   const double slab_cycles = std::max(group.tile_n / 2.0, 32 + group.tile_n / 4.0);
-  const double multiply = StepProducts(format, kStepSlices) * group.consumers() * group.slabs() *
-                          slab_cycles / kSustainedShare;
+  const double multiply = StepProducts(format, WgmmaGroup::kStepSlices) * group.consumers() *
+                          group.slabs() * slab_cycles / kSustainedShare;
 
-  const MatmulShape& shape = problem.shape();
-  const auto rows = static_cast<double>(std::min<int64_t>(group.tile_m, shape.m()));
-  const auto columns = static_cast<double>(std::min<int64_t>(group.tile_n, shape.n()));
+  const MatmulOperand& a = group.transposed ? problem.shape().b : problem.shape().a;
+  const MatmulOperand& b = group.transposed ? problem.shape().a : problem.shape().b;
+  const auto rows = static_cast<double>(std::min<int64_t>(group.tile_m, a.outer));
+  const auto columns = static_cast<double>(std::min<int64_t>(group.tile_n, b.outer));
   // TMA moves a short row no faster than a full one.
-  const bool in_panels = !shape.b.depth_major() && WgmmaForm(format) == PackedForm::kEitherMajor;
-  const double slowdown = in_panels ? kStepBytes / 2.0 / group.box_columns(2) : 1;
-  const double load = (rows + columns * slowdown) * kStepBytes / kLoadBytesPerCycle;
+  const bool in_panels = !b.depth_major() && WgmmaForm(format) == PackedForm::kEitherMajor;
+  const double slowdown = in_panels ? WgmmaGroup::kStepBytes / 2.0 / group.box_columns(2) : 1;
+  const double load = (rows + columns * slowdown) * WgmmaGroup::kStepBytes / kLoadBytesPerCycle;
 
   const double step = std::max({multiply, load, kLeastStepCycles}) + load / 4;
-  const double store = rows * columns * group.out_bytes / kStoreBytesPerCycle;
+  // A transposed tile leaves in short rows.
+  const double store =
+      rows * columns * group.out_bytes / kStoreBytesPerCycle * (group.transposed ? 2 : 1);
   const double steps = static_cast<double>(schedule.steps_per_task) * step;
   if (!group.has_epilogue) return kStartCycles + steps + store;
 
@@ -173,24 +83,33 @@ double WgmmaTaskCycles(const MatmulProblem& problem, TensorCoreFormat format,
   return kStartCycles + steps + epilogue - hidden + store;
 }
 
-// The macros other than those of TensorCoreDefines.
-Settings WgmmaMacros(const WgmmaGroup& group, int in_bytes, int64_t n) {
-  return {{"tile_m", group.tile_m},
-          {"tile_n", group.tile_n},
-          {"slices", kStepSlices},
-          {"step_slices", kStepSlices},
-          {"consumers", group.consumers()},
-          {"slabs", group.slabs()},
-          {"stages", group.stages},
-          {"b_panel", group.box_columns(in_bytes)},
-          {"out_bytes", group.out_bytes},
-          {"chunk_columns", group.box_columns(group.out_bytes)},
-          {"chunk_buffers", group.chunk_buffers},
-          {"hold_tile", group.holds_tile},
-          {"held_chunks", group.held_chunks},
-          {"producer_registers", group.producer_registers()},
-          {"consumer_registers", group.consumer_registers()},
-          {"aligned_output", !group.has_epilogue && n * group.out_bytes % 16 == 0}};
+// Bands of about 2048 rows make the tiles in flight cover a square. But where the output is most of
+// the traffic, memory takes it fastest in whole rows.
+int UsualBand(const MatmulShape& shape, int tile_m, bool transposed) {
+  if (!transposed && 4 * shape.k() * (shape.m() + shape.n()) < shape.m() * shape.n()) return 1;
+  return tile_m > 128 ? 8 : 16;
+}
+
+// In the slots that wgmma_steps.cl names. The views are those of the kernel's A, B and C.
+std::vector<v1::TensorMap> WgmmaMaps(const WgmmaGroup& group, TensorCoreFormat format,
+                                     std::array<TensorView, 3> views,
+                                     std::array<bool, 2> outer_major) {
+  constexpr std::array kArguments = {0, 3, 6};
+  constexpr int kOutputSlot = 2;
+  constexpr int kFirstEdgeSlot = 3;
+  const int in_bytes = SizeOf(LoadedDType(format));
+  const bool tf32 = format == TensorCoreFormat::kTf32;
+  std::vector<v1::TensorMap> maps;
+  for (int side = 0; side < 2; side++) {
+    TensorView& view = views[side];
+    maps.push_back(view.ToMap(side, kArguments[side], in_bytes, tf32));
+    view.box[1] = view.sizes[1] % view.box[1];
+    if (outer_major[side] || view.box[1] == 0) continue;
+    maps.push_back(view.ToMap(kFirstEdgeSlot + side, kArguments[side], in_bytes, tf32));
+  }
+  if (group.aligned_output)
+    maps.push_back(views[kOutputSlot].ToMap(kOutputSlot, kArguments[kOutputSlot], group.out_bytes));
+  return maps;
 }
 
 class WgmmaMatmul final : public MatmulRoutine {
@@ -202,7 +121,9 @@ class WgmmaMatmul final : public MatmulRoutine {
              {"tile_n", {16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 256}},
              {"stages", {3, 4, 6, kMostStages}},
              {"band", {1, 2, 4, 8, 16, 32}},
-             {"split_k", {0, 1, 2}}}) {}
+             {"split_k", {0, 1, 2}},
+             {"transposed", {0, 1}}},
+            {.if_absent = {{"transposed", 0}}}) {}
 
  private:
   std::vector<Guess> InferFor(const MatmulProblem& problem,
@@ -212,15 +133,15 @@ class WgmmaMatmul final : public MatmulRoutine {
     std::vector<Guess> guesses;
     for (const int tile_m : parameters()[0].values) {
       for (const int tile_n : parameters()[1].values) {
-        for (const int split_k : {0, 1}) {
-          // Bands of about 2048 rows make the tiles in flight cover a square.
+        for (const auto& [split_k, transposed] : {std::pair(0, 0), {0, 1}, {1, 0}, {1, 1}}) {
           const Settings settings = {{"tile_m", tile_m},
                                      {"tile_n", tile_n},
                                      {"stages", kMostStages},
-                                     {"band", tile_m > 128 ? 8 : 16},
-                                     {"split_k", split_k}};
+                                     {"band", UsualBand(problem.shape(), tile_m, transposed == 1)},
+                                     {"split_k", split_k},
+                                     {"transposed", transposed}};
           const absl::StatusOr<WgmmaGroup> group =
-              FitWgmmaGroup(problem, *format, settings, device);
+              WgmmaGroup::Fit(problem, *format, settings, device);
           const TensorCoreSchedule schedule = WgmmaSchedule(problem, *format, settings, device);
           if (!group.ok() || (split_k > 0 && schedule.splits == 1)) continue;
           guesses.push_back(
@@ -236,35 +157,39 @@ class WgmmaMatmul final : public MatmulRoutine {
                            PlanBuilder& plan) const override {
     RT_ASSIGN_OR_RETURN(const TensorCoreFormat format, WgmmaFormat(problem, plan.device()));
     RT_ASSIGN_OR_RETURN(const WgmmaGroup group,
-                        FitWgmmaGroup(problem, format, settings, plan.device()));
+                        WgmmaGroup::Fit(problem, format, settings, plan.device()));
     const MatmulShape& shape = problem.shape();
     const TensorCoreSchedule schedule = WgmmaSchedule(problem, format, settings, plan.device());
-    const PlacedOperand a = PackIfNeeded(problem, 0, WgmmaForm(format), plan);
-    const PlacedOperand b = PackIfNeeded(problem, 1, WgmmaForm(format), plan);
+    PlacedOperand a = PackIfNeeded(problem, 0, WgmmaForm(format), plan);
+    PlacedOperand b = PackIfNeeded(problem, 1, WgmmaForm(format), plan);
+    const MatmulOperand weights = b.operand;
+    if (group.transposed) std::swap(a, b);
 
     const int in_bytes = SizeOf(LoadedDType(format));
     const int b_panel = group.box_columns(in_bytes);
-    const int chunk_columns = group.box_columns(group.out_bytes);
-    const TmaOperand left = TmaOperandOf(a, shape.batch_shape, in_bytes, group.tile_m, kSlabRows);
+    const int chunk_span = group.box_columns(group.out_bytes);
+    const TmaOperand left =
+        TmaOperandOf(a, shape.batch_shape, in_bytes, group.tile_m, WgmmaGroup::kSlabRows);
     const TmaOperand right = TmaOperandOf(b, shape.batch_shape, in_bytes, group.tile_n, b_panel);
     const TensorView results = {.sizes = {shape.n(), shape.m(), schedule.splits * shape.batch()},
                                 .strides = {shape.n(), shape.m() * shape.n()},
-                                .box = {chunk_columns, kChunkRows}};
+                                .box = {group.transposed ? WgmmaGroup::kWarpSpan : chunk_span,
+                                        group.transposed ? chunk_span : WgmmaGroup::kWarpSpan}};
     for (const TensorView& view : {left.view, right.view, results}) {
       RT_RETURN_IF_ERROR(view.CheckLimits());
     }
 
-    const Settings macros = WgmmaMacros(group, in_bytes, shape.n());
-    const int program =
-        AddMatmulProgram(problem, kMatmulWgmmaCl,
-                         TensorCoreDefines(problem, format, macros, a, b, schedule.writes_partials),
-                         group.has_epilogue ? kEpilogueRun : kWritesPartials, plan, "sm_90a");
+    const Settings macros = group.Macros(in_bytes);
+    const int program = AddMatmulProgram(
+        problem, kMatmulWgmmaCl,
+        TensorCoreDefines(problem, format, macros, a, b, schedule.writes_partials),
+        group.has_epilogue ? WgmmaGroup::kEpilogueRun : kWritesPartials, plan, "sm_90a");
 
     // More groups than it takes to finish in the same number of waves would only compete.
     const int64_t waves = CeilDiv(schedule.tasks(), plan.device().identity().compute_units());
     const int64_t groups = CeilDiv(schedule.tasks(), waves);
-    RT_ASSIGN_OR_RETURN(const Arg maps, plan.AddEarlyScratch(groups * kMapsBytes));
-    const Arg prefetch = PrefetchArg(b.operand, in_bytes, groups, plan.device());
+    const Arg maps = plan.AddScratch(kU8, groups * WgmmaGroup::kMapsBytes);
+    const Arg prefetch = PrefetchArg(weights, in_bytes, groups, plan.device());
     LaunchTasks(problem, schedule, plan, [&](const Arg& c) -> Kernel {
       return {.program = program,
               .name = "matmul_wgmma",
@@ -274,7 +199,9 @@ class WgmmaMatmul final : public MatmulRoutine {
               .args = {a.data, OperandArg(left.matrices, shape.batch_shape), left.view.ToArg(),
                        b.data, OperandArg(right.matrices, shape.batch_shape), right.view.ToArg(), c,
                        results.ToArg(), schedule.ToArg(settings.at("band")), prefetch, maps,
-                       Arg::ErrorWord()}};
+                       Arg::ErrorWord()},
+              .tensor_maps = WgmmaMaps(group, format, {left.view, right.view, results},
+                                       {a.outer_major(), b.outer_major()})};
     });
     return absl::OkStatus();
   }

@@ -12,7 +12,7 @@
 //   the next CHUNK_BUFFERS   wait in local memory
 //   the last HELD_CHUNKS     wait in registers, until a buffer is free
 //
-// The pieces that wait are spread evenly over the steps of the next tile. A piece's operands are
+// The pieces that wait are spread evenly over the rounds of the next tile. A piece's operands are
 // loaded while the piece before it is finished.
 #include "kernels/matmul/epilogue.cl"
 #include "kernels/matmul/wgmma_store.cl"
@@ -54,13 +54,11 @@ INLINE uint column_in_chunk(void) {
 }
 
 INLINE index_t piece_row(const PendingTile* tile) {
-  return tile->row +
-         (int)(tile->piece / CHUNK_PIECES / SLAB_CHUNKS * SLAB_ROWS + row_in_chunk(tile));
+  return tile->row + (chunk_row(tile->piece / CHUNK_PIECES) + (int)row_in_chunk(tile));
 }
 
 INLINE index_t piece_column(const PendingTile* tile) {
-  return tile->column +
-         (int)(tile->piece / CHUNK_PIECES % SLAB_CHUNKS * CHUNK_COLUMNS + column_in_chunk());
+  return tile->column + (chunk_column(tile->piece / CHUNK_PIECES) + (int)column_in_chunk());
 }
 
 INLINE void load_piece_inputs(const Epilogue* epilogue, PendingTile* tile) {
@@ -71,16 +69,24 @@ INLINE void load_piece_inputs(const Epilogue* epilogue, PendingTile* tile) {
 // time. One piece's head start would not cover the latency of DRAM.
 INLINE void prefetch_tile_inputs(const Epilogue* epilogue, index_t first_row,
                                  index_t first_column) {
-#define PREFETCH_INPUT(name, dtype, kind)                                                          \
-  for (int i = 0; kind == DENSE && i < TILE_N; i += 256 / sizeof(STORED(dtype))) {                 \
-    const index_t column = first_column + i + (int)(lane_id() / 16 * 128 / sizeof(STORED(dtype))); \
-    PTX("prefetch.global.L2 [%0];" ::"l"(                                                          \
-        (ulong)INPUT_AT(name, kind, row, min(column, epilogue->shape.columns - 1))));              \
+#define PREFETCH_AT(name, row, column)                  \
+  PTX("prefetch.global.L2 [%0];" ::"l"((ulong)INPUT_AT( \
+      name, DENSE, min(row, epilogue->shape.rows - 1), min(column, epilogue->shape.columns - 1))))
+#if TRANSPOSED
+#define PREFETCH_INPUT(name, dtype, kind)                                     \
+  for (int i = 0; kind == DENSE && i < TILE_N; i += 32) {                     \
+    PREFETCH_AT(name, first_row + i + lane, first_column + slab * SLAB_ROWS); \
   }
+#else
+#define PREFETCH_INPUT(name, dtype, kind)                                          \
+  for (int i = 0; kind == DENSE && i < TILE_N; i += 256 / sizeof(STORED(dtype))) { \
+    PREFETCH_AT(name, first_row + slab * SLAB_ROWS + lane % 16,                    \
+                first_column + i + lane / 16 * 128 / (int)sizeof(STORED(dtype)));  \
+  }
+#endif
+  const int lane = lane_id();
 #pragma unroll
   for (int slab = 0; slab < SLABS; slab++) {
-    const index_t row =
-        min(first_row + slab * SLAB_ROWS + (int)lane_id() % 16, epilogue->shape.rows - 1);
     EPILOGUE_INPUTS(PREFETCH_INPUT)
   }
 }
@@ -146,11 +152,11 @@ INLINE void take_tile(const Epilogue* epilogue, PendingTile* tile, const sum_t* 
   sync_warp();
 }
 
-// Finishes the pieces that are due once `steps_done` of the next tile's `steps` have started.
-INLINE void finish_due_pieces(const Epilogue* epilogue, PendingTile* tile, uint steps_done,
-                              uint steps) {
+// Finishes the pieces that are due once `rounds_done` of the next tile's `rounds` have started.
+INLINE void finish_due_pieces(const Epilogue* epilogue, PendingTile* tile, uint rounds_done,
+                              uint rounds) {
 #pragma unroll 1
-  while ((PIECES - tile->piece) * steps > (steps - steps_done) * WAITING_PIECES) {
+  while ((PIECES - tile->piece) * rounds > (rounds - rounds_done) * WAITING_PIECES) {
     finish_piece(epilogue, tile);
 #pragma unroll
     for (int i = 0; i < HELD_CHUNKS; i++) {

@@ -69,16 +69,23 @@
   "wgmma.mma_async.sync.aligned.m64n" TEXT(TILE_N) WGMMA_DEPTH \
       "." PTX_SUM "." PTX_TYPE "." PTX_TYPE " {" ACCUMULATOR_NAMES "}"
 
+// A descriptor counts local memory in units of 16 bytes.
+INLINE uint unit_of(uint address) { return (address & 0x3ffff) / 16; }
+
 // Describes an operand that starts `offset` bytes into a tile of swizzled boxes with rows of
 // `row_bytes`. `box_bytes` is the distance to the next box, for an outer-major operand that spans
 // several. All but the tile's address are constants, so each slice costs one 32-bit addition.
-INLINE ulong matrix_descriptor(uint tile, uint offset, uint row_bytes, uint box_bytes) {
+INLINE ulong descriptor_at(uint unit, uint offset, uint row_bytes, uint box_bytes) {
   const uint swizzle = row_bytes == 128 ? 1 : row_bytes == 64 ? 2 : 3;
-  const uint low = (tile & 0x3ffff) / 16 + (offset / 16 + (box_bytes / 16 << 16));
+  const uint low = unit + (offset / 16 + (box_bytes / 16 << 16));
   const uint high = 8 * row_bytes / 16 | swizzle << 30;
   ulong descriptor;
   __asm__("mov.b64 %0, {%1, %2};" : "=l"(descriptor) : "r"(low), "r"(high));
   return descriptor;
+}
+
+INLINE ulong matrix_descriptor(uint tile, uint offset, uint row_bytes, uint box_bytes) {
+  return descriptor_at(unit_of(tile), offset, row_bytes, box_bytes);
 }
 
 // Comes before each run of multiplications.

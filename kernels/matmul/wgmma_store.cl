@@ -1,18 +1,45 @@
 // How a warp of matmul_wgmma writes its 16 rows of each slab.
 //
-// It cuts them into *chunks* of CHUNK_COLUMNS, and passes each through one of its CHUNK_BUFFERS in
-// local memory, so that whole rows reach global memory together. TMA takes them from
-// there if the output's rows are 16-byte aligned (ALIGNED_OUTPUT); else the warp does. No warp
+// It cuts them into *chunks* of CHUNK_SPAN columns, and passes each through one of its
+// CHUNK_BUFFERS in local memory, so that whole rows reach global memory together. TMA takes them
+// from there if the output's rows are 16-byte aligned (ALIGNED_OUTPUT); else the warp does. No warp
 // waits for another.
+//
+// With TRANSPOSED a chunk is transposed on its way into the buffer. All rows and columns below are
+// those of the output.
 #include "kernels/matmul/tensor_core_tasks.cl"
 #include "kernels/matmul/wgmma_instruction.cl"
 
-#define CHUNK_ROWS 16
+#define WARP_SPAN 16  // A warp's part of a slab.
+#define CHUNK_ROWS (TRANSPOSED ? CHUNK_SPAN : WARP_SPAN)
+#define CHUNK_COLUMNS (TRANSPOSED ? WARP_SPAN : CHUNK_SPAN)
 #define CHUNK_ROW_BYTES (CHUNK_COLUMNS * OUT_BYTES)
 #define CHUNK_BYTES (CHUNK_ROWS * CHUNK_ROW_BYTES)
 #define CHUNK_WORDS (CHUNK_BYTES / 4 / 32)  // For each lane.
-#define SLAB_CHUNKS (TILE_N / CHUNK_COLUMNS)
+#define SLAB_CHUNKS (TILE_N / CHUNK_SPAN)
 #define CHUNKS (SLABS * SLAB_CHUNKS)
+
+// Where a warp's first chunk of a tile starts in its matrix.
+INLINE index_t first_of_warp(const Task* task, uint warp) {
+  return task->row + (int)(warp / 4 * SLABS * SLAB_ROWS + warp % 4 * WARP_SPAN);
+}
+
+INLINE index_t corner_row(const Task* task, uint warp) {
+  return TRANSPOSED ? task->column : first_of_warp(task, warp);
+}
+
+INLINE index_t corner_column(const Task* task, uint warp) {
+  return TRANSPOSED ? first_of_warp(task, warp) : task->column;
+}
+
+// How far from there a chunk starts.
+INLINE int chunk_row(uint chunk) {
+  return TRANSPOSED ? chunk % SLAB_CHUNKS * CHUNK_SPAN : chunk / SLAB_CHUNKS * SLAB_ROWS;
+}
+
+INLINE int chunk_column(uint chunk) {
+  return TRANSPOSED ? chunk / SLAB_CHUNKS * SLAB_ROWS : chunk % SLAB_CHUNKS * CHUNK_SPAN;
+}
 
 typedef struct {
   global out_t* data;
@@ -32,25 +59,15 @@ typedef struct {
 typedef sum_t word_t;
 #else
 typedef uint word_t;
-
-#define PTX_PAIR_f16 "f16x2"
-#define PTX_PAIR_bf16 "bf16x2"
-
-// Two neighbouring outputs as one word.
-INLINE word_t round_pair(float first, float second) {
-  uint pair;
-  __asm__("cvt.rn." JOIN(PTX_PAIR_, OUT) ".f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
-  return pair;
-}
 #endif
 
 // Converts a chunk's accumulators to the output's dtype.
 INLINE void round_chunk(const sum_t* sums, int chunk, word_t* words) {
-  const sum_t* from = sums + chunk * CHUNK_COLUMNS / 2;
+  const sum_t* from = sums + chunk * CHUNK_SPAN / 2;
 #pragma unroll
   for (int i = 0; i < CHUNK_WORDS; i++) {
 #if OUT_BYTES == 2
-    words[i] = round_pair(from[2 * i], from[2 * i + 1]);
+    ROUND_PAIR(TEXT(OUT), words[i], from[2 * i], from[2 * i + 1]);
 #else
     words[i] = from[i];
 #endif
@@ -63,10 +80,24 @@ INLINE void stage_chunk(const word_t* words, uint buffer) {
   // Four 8 x 8 blocks at a time. Each lane gives the address of one row of one block.
 #pragma unroll
   for (int i = 0; i < CHUNK_WORDS; i += 4) {
+#if TRANSPOSED
+#define STORE_BLOCKS "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16"
+    const uint offset = (i * 4 + lane / 16 * 8 + lane % 8) * CHUNK_ROW_BYTES + lane / 8 % 2 * 16;
+#else
+#define STORE_BLOCKS "stmatrix.sync.aligned.m8n8.x4.shared.b16"
     const uint offset = lane % 16 * CHUNK_ROW_BYTES + lane / 16 * 16 + i * 8;
-    PTX("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
-            buffer + swizzled(offset, CHUNK_ROW_BYTES)),
+#endif
+    PTX(STORE_BLOCKS " [%0], {%1, %2, %3, %4};" ::"r"(buffer + swizzled(offset, CHUNK_ROW_BYTES)),
         "r"(words[i]), "r"(words[i + 1]), "r"(words[i + 2]), "r"(words[i + 3])
+        : "memory");
+  }
+#elif TRANSPOSED
+#pragma unroll
+  for (int i = 0; i < CHUNK_WORDS; i++) {
+    const uint offset =
+        (i / 4 * 8 + lane % 4 * 2 + i % 2) * CHUNK_ROW_BYTES + (i / 2 % 2 * 8 + lane / 4) * 4;
+    PTX("st.shared." PTX_SUM " [%0], %1;" ::"r"(buffer + swizzled(offset, CHUNK_ROW_BYTES)),
+        SUM_REGISTER(words[i])
         : "memory");
   }
 #else
@@ -106,8 +137,8 @@ INLINE void copy_chunk(const Writer* writer, uint buffer, index_t row, index_t c
 #endif
 
 INLINE void write_chunk(Writer* writer, uint chunk, const word_t* words) {
-  const index_t row = writer->row + chunk / SLAB_CHUNKS * SLAB_ROWS;
-  const index_t column = writer->column + chunk % SLAB_CHUNKS * CHUNK_COLUMNS;
+  const index_t row = writer->row + chunk_row(chunk);
+  const index_t column = writer->column + chunk_column(chunk);
   if (row >= writer->view->sizes[1] || column >= writer->view->sizes[0]) return;
   const uint buffer = writer->buffers + writer->next_buffer * CHUNK_BYTES;
   writer->next_buffer = writer->next_buffer + 1 == CHUNK_BUFFERS ? 0 : writer->next_buffer + 1;

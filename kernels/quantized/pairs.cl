@@ -44,10 +44,8 @@ INLINE float code_as_float(uint word, uint shift) {
 
 INLINE uint unpack_pair(uint word, uint shift, factor_t scale, factor_t offset) {
   uint pair;
-  __asm__("cvt.rn." PTX_TYPE "x2.f32 %0, %2, %1;"
-          : "=r"(pair)
-          : "f"(code_as_float(word, shift) * scale + offset),
-            "f"(code_as_float(word, shift + 16) * scale + offset));
+  ROUND_PAIR(PTX_TYPE, pair, code_as_float(word, shift) * scale + offset,
+             code_as_float(word, shift + 16) * scale + offset);
   return pair;
 }
 #endif

@@ -55,7 +55,9 @@ void QuantizedTasks::Launch(const Program& program, const GroupNeeds& needs,
                OperandBuffer(problem_, 1), WeightsArg(weights), results,
                Arg::Indices(std::array{ActivationRows(problem_), weights.rows, row_blocks_,
                                        column_blocks_, steps_, steps_per_task_}),
-               PrefetchArg(0, weights.tiles() * weights.tile_bytes(), count(), plan.device())}};
+               PrefetchArg(0, weights.tiles() * weights.tile_bytes(), count(), plan.device())},
+      .tensor_maps = program.tensor_maps};
+  kernel.args.insert(kernel.args.end(), program.more_args.begin(), program.more_args.end());
   if (writes_partials_) {
     plan.Launch(std::move(kernel));
     SumPartials(problem_, results, splits_, plan);

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "kernels/matmul/machine_model.h"
 #include "kernels/matmul/pack.h"
@@ -25,6 +26,7 @@ class QuantizedTasks {
                  int split_k);
 
   int64_t splits() const { return splits_; }
+  int64_t count() const { return row_blocks_ * column_blocks_ * splits_; }
 
   // The share of the roofline to expect, if a compute unit with enough groups to hide its latencies
   // takes `step_cycles` for each step. A step of one group alone takes at least `latency_cycles`.
@@ -36,6 +38,8 @@ class QuantizedTasks {
     const char* kernel;
     Defines defines;  // Of MatmulDefines, and the kernel's own.
     const char* ptx_target = "";
+    std::vector<Arg> more_args = {};  // After those that all the kernels take.
+    std::vector<v1::TensorMap> tensor_maps = {};
   };
 
   // Adds the kernel's launch, and the one that sums partial results.
@@ -43,8 +47,6 @@ class QuantizedTasks {
               PlanBuilder& plan) const;
 
  private:
-  int64_t count() const { return row_blocks_ * column_blocks_ * splits_; }
-
   const MatmulProblem& problem_;
   bool writes_partials_;
   int64_t row_blocks_;

@@ -77,6 +77,7 @@ absl::StatusOr<CudaApi> CudaApi::Load(const std::string& library) {
   bind(api.module_load, "cuModuleLoadDataEx");
   bind(api.module_unload, "cuModuleUnload");
   bind(api.module_get_function, "cuModuleGetFunction");
+  bind(api.encode_tensor_map, "cuTensorMapEncodeTiled");
   bind(api.launch, "cuLaunchKernel");
   bind(api.graph_create, "cuGraphCreate");
   bind(api.graph_destroy, "cuGraphDestroy");

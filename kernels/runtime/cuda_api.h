@@ -72,6 +72,10 @@ struct CudaApi {
                         void** values);
   Result (*module_unload)(Object module);
   Result (*module_get_function)(Object* function, Object module, const char* name);
+  Result (*encode_tensor_map)(void* map, int type, uint32_t rank, Address data,
+                              const uint64_t* sizes, const uint64_t* strides, const uint32_t* box,
+                              const uint32_t* element_strides, int interleave, int swizzle,
+                              int l2_promotion, int fill);
   Result (*launch)(Object function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                    Object stream, void** arguments, void** extra);

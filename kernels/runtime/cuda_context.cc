@@ -1,6 +1,5 @@
 #include "kernels/runtime/cuda_context.h"
 
-#include "kernels/core/plan_builder.h"
 #include "proto/status_macros.h"
 
 namespace rooftune {
@@ -22,24 +21,7 @@ absl::StatusOr<std::shared_ptr<CudaContext>> CudaContext::Open(const CudaApi& ap
   return absl::NotFoundError("CUDA lists no device with this OpenCL device's UUID");
 }
 
-CudaContext::~CudaContext() {
-  for (const auto& [stream, memory] : early_scratch_) {
-    Enter().context_synchronize();
-    api_.free(memory);
-  }
-  api_.context_release(device_);
-}
-
-absl::StatusOr<void*> CudaContext::EarlyScratch(Object stream, size_t turn) {
-  constexpr size_t kBytes = PlanBuilder::kMostEarlyBytes;
-  const absl::MutexLock lock(&mutex_);
-  if (!early_scratch_.contains(stream)) {
-    CudaApi::Address memory = nullptr;
-    RT_RETURN_IF_ERROR(api_.Check(Enter().allocate(&memory, 2 * kBytes), "cuMemAlloc"));
-    early_scratch_[stream] = memory;
-  }
-  return static_cast<std::byte*>(early_scratch_[stream]) + turn % 2 * kBytes;
-}
+CudaContext::~CudaContext() { api_.context_release(device_); }
 
 DriverHandle CudaContext::Own(Object object, CudaApi::Result (*release)(Object),
                               bool after_queued_work) {
@@ -75,18 +57,6 @@ absl::Status CudaContext::Timed(Object stream, DriverHandle* event,
   RT_ASSIGN_OR_RETURN(events->end, RecordEvent(stream, /*timing=*/true));
   *event = events;
   return absl::OkStatus();
-}
-
-absl::InlinedVector<void*, 32> ArgumentPointers(const KernelCall& call) {
-  absl::InlinedVector<void*, 32> pointers;
-  void* const* buffer = call.buffers.data();
-  for (const v1::Argument& argument : call.launch->arguments()) {
-    const void* const value = argument.has_constant()
-                                  ? static_cast<const void*>(argument.constant().data())
-                                  : static_cast<const void*>(buffer++);
-    pointers.push_back(const_cast<void*>(value));  // CUDA only reads them.
-  }
-  return pointers;
 }
 
 }  // namespace rooftune

@@ -1,15 +1,12 @@
-// What the CUDA driver and its graphs share: the context, events, and a kernel's arguments.
+// What the CUDA driver and its graphs share: the context and its events.
 #ifndef ROOFTUNE_KERNELS_RUNTIME_CUDA_CONTEXT_H_
 #define ROOFTUNE_KERNELS_RUNTIME_CUDA_CONTEXT_H_
 
 #include <array>
-#include <map>
 #include <memory>
 
-#include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "absl/synchronization/mutex.h"
 #include "kernels/runtime/cuda_api.h"
 #include "kernels/runtime/driver.h"
 
@@ -48,10 +45,6 @@ class CudaContext : public std::enable_shared_from_this<CudaContext> {
   // Runs `enqueue`. Unless `event` is null, it gets one that spans what was enqueued.
   absl::Status Timed(Object stream, DriverHandle* event, absl::FunctionRef<absl::Status()> enqueue);
 
-  // Memory for the arguments that are `written_early`: one of two buffers, which the kernels on
-  // this stream take in turns.
-  absl::StatusOr<void*> EarlyScratch(Object stream, size_t turn);
-
  private:
   CudaContext(const CudaApi& api, int device, Object context)
       : api_(api), device_(device), context_(context) {}
@@ -61,12 +54,7 @@ class CudaContext : public std::enable_shared_from_this<CudaContext> {
   const CudaApi api_;
   const int device_;
   const Object context_;
-  absl::Mutex mutex_;
-  std::map<Object, CudaApi::Address> early_scratch_ ABSL_GUARDED_BY(mutex_);
 };
-
-// Pointers to the call's arguments, as CUDA takes them. They point into `call` and its launch.
-absl::InlinedVector<void*, 32> ArgumentPointers(const KernelCall& call);
 
 }  // namespace rooftune
 

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/core/failure.h"
+#include "kernels/runtime/cuda_arguments.h"
 #include "kernels/runtime/cuda_graph.h"
 #include "kernels/runtime/ptx.h"
 #include "proto/status_macros.h"
@@ -156,12 +157,12 @@ class CudaDriver final : public Driver {
 
   absl::Status Launch(void* queue, const KernelCall& call, DriverHandle* event) override {
     const CudaApi& api = context_->Enter();
-    auto arguments = ArgumentPointers(call);
-    return context_->Timed(queue, event, [&] {
-      return api.Check(
-          api.launch(call.kernel, call.launch->groups(), 1, 1, call.launch->group_size(), 1, 1, 0,
-                     queue, arguments.data(), nullptr),
-          "cuLaunchKernel");
+    return WithCudaArguments(api, call, [&](void** arguments) {
+      return context_->Timed(queue, event, [&] {
+        return api.Check(api.launch(call.kernel, call.launch->groups(), 1, 1,
+                                    call.launch->group_size(), 1, 1, 0, queue, arguments, nullptr),
+                         "cuLaunchKernel");
+      });
     });
   }
 

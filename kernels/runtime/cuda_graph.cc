@@ -1,34 +1,26 @@
 #include "kernels/runtime/cuda_graph.h"
 
-#include <optional>
 #include <utility>
 #include <vector>
 
+#include "kernels/runtime/cuda_arguments.h"
 #include "proto/status_macros.h"
 
 namespace rooftune {
 namespace {
 
-// Calls `use` with the call's node parameters, which last only that long.
+// Calls `use`, CUDA's function `name`, with the call's node parameters, which last only that long.
 template <typename Use>
-CudaApi::Result WithNodeParams(const KernelCall& call, const Use& use) {
-  auto arguments = ArgumentPointers(call);
-  const CudaApi::KernelNodeParams params{
-      .function = call.kernel,
-      .grid = {static_cast<unsigned>(call.launch->groups()), 1, 1},
-      .block = {static_cast<unsigned>(call.launch->group_size()), 1, 1},
-      .arguments = arguments.data()};
-  return use(&params);
-}
-
-// Which of a call's buffers it writes early.
-std::optional<size_t> EarlyBuffer(const v1::Launch& launch) {
-  size_t position = 0;
-  for (const v1::Argument& argument : launch.arguments()) {
-    if (argument.written_early()) return position;
-    if (!argument.has_constant()) position++;
-  }
-  return std::nullopt;
+absl::Status WithNodeParams(const CudaApi& api, const KernelCall& call, const char* name,
+                            const Use& use) {
+  return WithCudaArguments(api, call, [&](void** arguments) {
+    const CudaApi::KernelNodeParams params{
+        .function = call.kernel,
+        .grid = {static_cast<unsigned>(call.launch->groups()), 1, 1},
+        .block = {static_cast<unsigned>(call.launch->group_size()), 1, 1},
+        .arguments = arguments};
+    return api.Check(use(&params), name);
+  });
 }
 
 class CudaGraph final : public Recording {
@@ -46,14 +38,14 @@ class CudaGraph final : public Recording {
       const auto add = [&](const auto* params) {
         return api.graph_add_kernel(&node, graph, nullptr, 0, params);
       };
-      RT_RETURN_IF_ERROR(api.Check(WithNodeParams(call, add), "cuGraphAddKernelNode"));
+      RT_RETURN_IF_ERROR(WithNodeParams(api, call, "cuGraphAddKernelNode", add));
       if (!nodes_.empty()) {
         RT_RETURN_IF_ERROR(
             api.Check(api.graph_add_edges(graph, &nodes_.back().handle, &node,
                                           dependent_launch ? &kProgrammatic : nullptr, 1),
                       "cuGraphAddDependencies"));
       }
-      nodes_.push_back({node, call.buffers, EarlyBuffer(*call.launch)});
+      nodes_.push_back({node, call.buffers});
     }
     CudaApi::Object executable = nullptr;
     RT_RETURN_IF_ERROR(
@@ -67,17 +59,12 @@ class CudaGraph final : public Recording {
     const CudaApi& api = context_->Enter();
     // An update leaves the launches that are already queued as they were.
     for (size_t i = 0; i < calls.size(); i++) {
-      KernelCall call = calls[i];
-      // The kernel before it may still use the plan's own scratch memory. The one before that has
-      // ended, so two buffers are enough.
-      if (const std::optional<size_t> early = nodes_[i].early_buffer) {
-        RT_ASSIGN_OR_RETURN(call.buffers[*early], context_->EarlyScratch(queue, i));
-      }
+      const KernelCall& call = calls[i];
       if (call.buffers == nodes_[i].buffers) continue;
       const auto update = [&](const auto* params) {
         return api.graph_set_params(executable_.get(), nodes_[i].handle, params);
       };
-      RT_RETURN_IF_ERROR(api.Check(WithNodeParams(call, update), "cuGraphExecKernelNodeSetParams"));
+      RT_RETURN_IF_ERROR(WithNodeParams(api, call, "cuGraphExecKernelNodeSetParams", update));
       nodes_[i].buffers = call.buffers;
     }
     // Otherwise the upload is part of the launch, and would be timed with it.
@@ -92,7 +79,6 @@ class CudaGraph final : public Recording {
   struct Node {
     CudaApi::Object handle;
     decltype(KernelCall::buffers) buffers;
-    std::optional<size_t> early_buffer;
   };
 
   const std::shared_ptr<CudaContext> context_;

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "kernels/core/failure.h"
+#include "kernels/core/plan_builder.h"
 #include "proto/status_macros.h"
 
 namespace rooftune {
@@ -42,12 +43,23 @@ absl::Status RemovePointerAttributes(std::string& ptx) {
   return absl::OkStatus();
 }
 
+// For each kernel with the mark of take_launchers_maps (matmul/tma.cl).
+void AddTensorMapsParameter(std::string& ptx) {
+  constexpr std::string_view kMark = "//launchers_maps ";
+  for (size_t mark = ptx.find(kMark); mark != std::string::npos; mark = ptx.find(kMark, mark)) {
+    ptx.erase(mark, kMark.size());
+    ptx.insert(ptx.find(')', ptx.rfind(".entry ", mark)),
+               absl::StrCat(", .param .align 64 .b8 launchers_maps[",
+                            kMostTensorMaps * kTensorMapBytes, "]"));
+  }
+}
+
 bool ContainsAny(std::string_view line, std::initializer_list<std::string_view> words) {
   return std::ranges::any_of(words,
                              [&](std::string_view word) { return line.find(word) != line.npos; });
 }
 
-// Tensor maps are in scratch memory that is `written_early` if they come before a mark.
+// Under CUDA a kernel never writes a tensor map, and reads them only from its parameters.
 bool MayTouchGlobalMemory(std::string_view line) {
   if (ContainsAny(line, {"call"})) return true;
   if (!ContainsAny(line, {"["}) || ContainsAny(line, {".prefetch.", "tensormap"})) return false;
@@ -97,6 +109,7 @@ std::string RetargetPtx(const std::string& ptx, const std::string& target) {
 absl::StatusOr<std::string> PtxForCuda(std::string ptx, bool dependent_launch) {
   RT_RETURN_IF_ERROR(ReplaceEnvironmentRegisters(ptx));
   RT_RETURN_IF_ERROR(RemovePointerAttributes(ptx));
+  AddTensorMapsParameter(ptx);
   if (dependent_launch) AddDependentLaunch(ptx);
   return ptx;
 }

@@ -12,7 +12,8 @@ namespace rooftune {
 std::string RetargetPtx(const std::string& ptx, const std::string& target);
 
 // Makes OpenCL's PTX ready for a one-dimensional launch through CUDA. PTX that needs more of
-// OpenCL's runtime than a group count is UNAVAILABLE.
+// OpenCL's runtime than a group count is UNAVAILABLE. A kernel that asks for the launcher's tensor
+// maps gets them as one more parameter.
 //
 // With `dependent_launch`, each kernel may be started while the one before it still runs, and waits
 // for that one to end before it touches global memory: at its first branch or access, or at the

@@ -16,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "kernels/runtime/programs.h"
+#include "kernels/runtime/ptx.h"
 #include "tests/support/kernel_harness.h"
 
 namespace rooftune {
@@ -33,9 +34,6 @@ class PtxFixture : public ::testing::Test {
   void TearDown() override { std::filesystem::remove_all(folder_); }
 
   void ExpectAssembles(const v1::LaunchPlan& plan, const v1::DeviceInfo& device) const {
-    using ::testing::ContainsRegex;
-    using ::testing::HasSubstr;
-    using ::testing::Not;
     for (const v1::Launch& launch : plan.launches()) {
       const v1::Program& program = plan.programs(launch.program());
       SCOPED_TRACE(absl::StrCat(launch.kernel(), " ", program.options()));
@@ -50,13 +48,9 @@ class PtxFixture : public ::testing::Test {
       // memory.
       const std::string target = device.compute_capability() == 90 ? "sm_90a" : "sm_80";
       const std::string ptx = AsTheDriverWrites(Read("kernel.ptx"), launch.group_size());
-      std::ofstream(folder_ / "kernel.ptx") << RetargetPtx(ptx, target);
-      ASSERT_TRUE(Run(absl::StrFormat("ptxas -v -arch=%s kernel.ptx", target))) << Read("log");
-      // This is how it reports wgmma that it had to serialize, and an ignored setmaxnreg.
-      EXPECT_THAT(Read("log"), Not(HasSubstr("Performance Loss")));
-      EXPECT_THAT(Read("log"), Not(HasSubstr("warpgroup.wait is injected")));
-      // A few registers may spill, but no array.
-      EXPECT_THAT(Read("log"), ContainsRegex(" (0|8|16) bytes stack frame"));
+      ExpectPtxAssembles(ptx, target);
+      if (launch.tensor_maps_size() > 0)
+        ExpectPtxAssembles(*PtxForCuda(ptx, /*dependent_launch=*/true), target);
     }
   }
 
@@ -72,6 +66,19 @@ class PtxFixture : public ::testing::Test {
 
  private:
   static constexpr char kBuiltins[] = "/usr/lib/clc/nvptx64--nvidiacl.bc";
+
+  void ExpectPtxAssembles(const std::string& ptx, const std::string& target) const {
+    using ::testing::ContainsRegex;
+    using ::testing::HasSubstr;
+    using ::testing::Not;
+    std::ofstream(folder_ / "kernel.ptx") << RetargetPtx(ptx, target);
+    ASSERT_TRUE(Run(absl::StrFormat("ptxas -v -arch=%s kernel.ptx", target))) << Read("log");
+    // This is how it reports wgmma that it had to serialize, and an ignored setmaxnreg.
+    EXPECT_THAT(Read("log"), Not(HasSubstr("Performance Loss")));
+    EXPECT_THAT(Read("log"), Not(HasSubstr("warpgroup.wait is injected")));
+    // A few registers may spill, but no array.
+    EXPECT_THAT(Read("log"), ContainsRegex(" (0|8|16) bytes stack frame"));
+  }
 
   // This clang knows no recent PTX version, and leaves out the size of a group.
   static std::string AsTheDriverWrites(const std::string& ptx, int group_size) {

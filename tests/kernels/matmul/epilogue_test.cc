@@ -262,6 +262,16 @@ TEST_P(TensorCoreEpilogue, TakesEveryKindOfTile) {
                  {{"tile_m", 128}, {"tile_n", 224}});
 }
 
+TEST_P(TensorCoreEpilogue, TakesTransposedTiles) {
+  if (routine_.name() != "matmul_wgmma") GTEST_SKIP() << "its tiles are never transposed";
+  for (const auto& [tile_m, tile_n] : {std::pair(128, 224), {256, 96}, {64, 16}}) {
+    const Settings tile = {{"transposed", 1}, {"tile_m", tile_m}, {"tile_n", tile_n}};
+    ExpectVerifies(BiasResidual("bf16 4096x1024 4096x1024.T 4096 4096x4096"), tile);
+    ExpectVerifies(BiasResidual("f16 8x1001x64 8x64x1003 f32:1003 f32:8x1003x1001.T", ",out=f32"),
+                   tile);
+  }
+}
+
 TEST_P(TensorCoreEpilogue, TakesAnyViewsAndOutputs) {
   ExpectVerifies(BiasResidual("bf16 8x512x1024 1024x4096 512x1 512x4096"));
   ExpectVerifies(BiasResidual("f16 8x1001x64 8x64x1003 1003 8x1003x1001.T"));

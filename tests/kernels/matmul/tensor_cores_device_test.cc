@@ -101,6 +101,23 @@ TEST_P(TensorCoresOnDevice, TeamsShareTheDepth) {
   }
 }
 
+TEST_P(TensorCoresOnDevice, TransposedTiles) {
+  if (routine_.name() != "matmul_wgmma") GTEST_SKIP() << "its tiles are never transposed";
+  for (const auto& [tile_m, tile_n, split_k] : {std::tuple(256, 96, 0), {64, 80, 1}}) {
+    ExpectComputes(
+        {"264x328 328x520", "1128x264.T 520x1128.T", "3x33x263 3x263x35", "8x8 8x8",
+         "4104x72 72x2312"},
+        {{"transposed", 1}, {"tile_m", tile_m}, {"tile_n", tile_n}, {"split_k", split_k}});
+  }
+}
+
+// Hopper takes 8-bit floats three steps at a time, and a step is 128 of them.
+TEST_P(TensorCoresOnDevice, EveryCountOfStepsInManyTiles) {
+  for (const int k : {128, 256, 384, 512, 640, 2208}) {
+    ExpectComputes({absl::StrFormat("2304x%d 2304x%d.T", k, k)});
+  }
+}
+
 TEST_P(TensorCoresOnDevice, TallTilesWithF32Results) {
   Settings tall = {{"tile_m", 256}, {"tile_n", 64}, {"split_k", 1}};
   if (routine_.name() == "matmul_mma") tall = {{"warps_m", 4}, {"warps_n", 1}, {"split_k", 1}};

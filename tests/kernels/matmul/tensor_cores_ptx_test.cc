@@ -19,6 +19,9 @@ TEST_F(TensorCorePtx, Wgmma) {
   };
   expect("matmul bf16 4096x4096 4096x4096", {{"tile_m", 128}, {"tile_n", 256}});
   expect("matmul bf16 4096x4096.T 4096x4096.T", {{"tile_m", 256}, {"tile_n", 192}});
+  expect("matmul bf16 3000x2048 2048x512", {{"transposed", 1}});
+  expect("matmul i8 3000x2048 512x2048.T out=i32", {{"transposed", 1}});
+  expect("matmul f8e4m3 4096x4096 4096x4096.T out=bf16", {{"tile_m", 256}, {"tile_n", 128}});
   expect("matmul f16 3000x3003 3003x3001");
   expect("matmul f16 2x1x16x65536 1x3x65536x48 out=f32", {{"split_k", 1}});
   expect("matmul bf16 65536x32768 32768x4096");

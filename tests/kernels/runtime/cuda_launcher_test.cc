@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/core/failure.h"
 #include "kernels/core/plan_builder.h"
+#include "kernels/matmul/tma.h"
 #include "kernels/runtime/cuda_driver.h"
 #include "kernels/runtime/launch_sequence.h"
 #include "kernels/runtime/ptx.h"
@@ -35,6 +36,12 @@ constexpr char kOpenClPtx[] = R"(
 	mov.b32 %r2, %envreg6;
 	ld.global.nc.u32 %r3, [%rd1];
 }
+.entry add_mapped(
+	.param .u64 add_mapped_param_0
+)
+{
+	//launchers_maps mov.u64 %rd1, launchers_maps;
+}
 .entry fault()
 {
 }
@@ -46,6 +53,13 @@ TEST(PtxForCuda, ReplacesWhatOnlyOpenClProvides) {
   EXPECT_THAT(ptx, HasSubstr("mov.b32 %r1, 0;"));
   EXPECT_THAT(ptx, HasSubstr("mov.b32 %r2, %nctaid.x;"));
   EXPECT_THAT(ptx, Not(HasSubstr("griddepcontrol")));
+}
+
+TEST(PtxForCuda, PassesTensorMapsOnlyToAKernelThatAsksForThem) {
+  const std::string ptx = *PtxForCuda(kOpenClPtx, /*dependent_launch=*/false);
+  EXPECT_THAT(ptx, HasSubstr("add_mapped_param_0\n, .param .align 64 .b8 launchers_maps[640])"));
+  EXPECT_THAT(ptx, HasSubstr("\tmov.u64 %rd1, launchers_maps;"));
+  EXPECT_THAT(ptx, HasSubstr("add_param_1\n)"));
 }
 
 TEST(PtxForCuda, RefusesWhatItCannotReplace) {
@@ -182,28 +196,28 @@ TEST_F(CudaLauncher, GivesAGraphNewBuffersWhileEarlierRunsAreQueued) {
   EXPECT_EQ(state_->node_updates, 6);
 }
 
-TEST_F(CudaLauncher, KeepsEarlyWritesOfAGraphOutOfThePlansScratch) {
+TEST_F(CudaLauncher, EncodesTensorMapsForTheBuffersOfEachRun) {
+  const TensorView view = {
+      .offset = kItems - 4, .sizes = {4, 3, 2}, .strides = {8, 32}, .box = {16, 3}};
   PlanBuilder builder(context_->info());
-  const int program = builder.AddProgram(kOpenClPtx, {});
-  EXPECT_FALSE(builder.AddEarlyScratch(PlanBuilder::kMostEarlyBytes + 1).ok());
-  for (const Arg& target : {Arg::Output(0), *builder.AddEarlyScratch(kItems * sizeof(int))}) {
-    builder.Launch({.program = program,
-                    .name = "add",
-                    .groups = 1,
-                    .group_size = kItems,
-                    .args = {target, 1}});
-  }
+  builder.Launch({.program = builder.AddProgram(kOpenClPtx, {}),
+                  .name = "add_mapped",
+                  .group_size = 4,
+                  .args = {Arg::Output(0), 1},
+                  .tensor_maps = {view.ToMap(/*slot=*/1, /*argument=*/0, sizeof(int))}});
   Programs programs(*context_);
   const auto executable = *Executable::Load(programs, *builder.Build(/*wide=*/false));
-  const Buffer shared = Zeros();
-  const BoundExecutable run{executable.get(),
-                            {.outputs = {shared.get()}, .scratch = {shared.get()}}};
+  const Buffer first = Zeros();
+  const Buffer second = Zeros();
   LaunchSequence sequence;
-  for (const int expected : {2, 3, 4}) {  // Only the first run is not a graph.
-    ASSERT_TRUE(sequence.Enqueue(*queue_, {&run, 1}, nullptr).ok());
-    EXPECT_THAT(Contents(shared), Each(expected));
+  for (const Buffer* buffer : {&first, &second, &first}) {  // Only the first run is not a graph.
+    ASSERT_TRUE(Run(sequence, *executable, *buffer).ok());
   }
-  EXPECT_EQ(state_->node_updates, 1);
+  EXPECT_EQ(Contents(first).front(), 0);
+  EXPECT_EQ(Contents(first).back(), 2);
+  EXPECT_EQ(Contents(second).back(), 1);
+  EXPECT_THAT(state_->encoded,
+              testing::ElementsAre(/*UINT32*/ 2, /*SWIZZLE_64B*/ 2, 4, 3, 2, 32, 128, 16, 3, 1));
 }
 
 TEST_F(CudaLauncher, TimesPlainLaunchesAndGraphsAlike) {

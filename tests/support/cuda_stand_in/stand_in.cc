@@ -35,6 +35,7 @@ struct Graph {
 };
 
 constexpr char kAdd[] = "add";
+constexpr char kAddMapped[] = "add_mapped";
 constexpr char kFault[] = "fault";
 std::vector<Command> queued;
 int64_t submitted = 0;
@@ -61,7 +62,8 @@ int Copy(void* to, const void* from, size_t bytes) {
 // Reads the arguments at once, as CUDA does.
 Command Kernel(const char* function, unsigned threads, void** arguments) {
   if (function == kFault) return [] { stand_in_state.faulted = true; };
-  return [x = *static_cast<int**>(arguments[0]), n = *static_cast<int*>(arguments[1]), threads] {
+  void* const address = function == kAdd ? arguments[0] : static_cast<char*>(arguments[2]) + 128;
+  return [x = *static_cast<int**>(address), n = *static_cast<int*>(arguments[1]), threads] {
     for (unsigned i = 0; i < threads; i++)
       x[i] += n;
   };
@@ -168,7 +170,15 @@ int cuModuleLoadDataEx(std::string** module, const char* ptx, unsigned, int*, vo
 int cuModuleUnload(std::string* module) { return Destroy(module); }
 int cuModuleGetFunction(const char** function, std::string* module, const char* name) {
   if (module->find(std::string(".entry ") + name + "(") == std::string::npos) return kNotFound;
+  if (std::strcmp(name, kAddMapped) == 0) return Give<const char*>(function, kAddMapped);
   return Give<const char*>(function, std::strcmp(name, kAdd) == 0 ? kAdd : kFault);
+}
+int cuTensorMapEncodeTiled(void** map, unsigned type, unsigned, void* data, const uint64_t* sizes,
+                           const uint64_t* strides, const uint32_t* box, const uint32_t*, int,
+                           unsigned swizzle, int, int) {
+  stand_in_state.encoded = {type,       swizzle,    sizes[0], sizes[1], sizes[2],
+                            strides[0], strides[1], box[0],   box[1],   box[2]};
+  return reinterpret_cast<uintptr_t>(map) % 64 == 0 ? Give(map, data) : 1;
 }
 int cuLaunchKernel(const char* function, unsigned grid, unsigned, unsigned, unsigned block,
                    unsigned, unsigned, unsigned, int*, void** arguments, void**) {

@@ -11,20 +11,18 @@ DEVICE_KIND_GPU: DeviceKind
 DEVICE_KIND_OTHER: DeviceKind
 
 class Argument(_message.Message):
-    __slots__ = ["constant", "error_word", "input", "output", "scratch", "written_early"]
+    __slots__ = ["constant", "error_word", "input", "output", "scratch"]
     CONSTANT_FIELD_NUMBER: _ClassVar[int]
     ERROR_WORD_FIELD_NUMBER: _ClassVar[int]
     INPUT_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     SCRATCH_FIELD_NUMBER: _ClassVar[int]
-    WRITTEN_EARLY_FIELD_NUMBER: _ClassVar[int]
     constant: bytes
     error_word: bool
     input: int
     output: int
     scratch: int
-    written_early: bool
-    def __init__(self, input: _Optional[int] = ..., output: _Optional[int] = ..., scratch: _Optional[int] = ..., error_word: bool = ..., constant: _Optional[bytes] = ..., written_early: bool = ...) -> None: ...
+    def __init__(self, input: _Optional[int] = ..., output: _Optional[int] = ..., scratch: _Optional[int] = ..., error_word: bool = ..., constant: _Optional[bytes] = ...) -> None: ...
 
 class Blueprint(_message.Message):
     __slots__ = ["parameters", "routine"]
@@ -95,18 +93,20 @@ class DeviceRates(_message.Message):
     def __init__(self, peaks: _Optional[_Mapping[str, float]] = ..., read_bytes_per_second: _Optional[float] = ..., launch_seconds: _Optional[float] = ...) -> None: ...
 
 class Launch(_message.Message):
-    __slots__ = ["arguments", "group_size", "groups", "kernel", "program"]
+    __slots__ = ["arguments", "group_size", "groups", "kernel", "program", "tensor_maps"]
     ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
     GROUP_SIZE_FIELD_NUMBER: _ClassVar[int]
     KERNEL_FIELD_NUMBER: _ClassVar[int]
     PROGRAM_FIELD_NUMBER: _ClassVar[int]
+    TENSOR_MAPS_FIELD_NUMBER: _ClassVar[int]
     arguments: _containers.RepeatedCompositeFieldContainer[Argument]
     group_size: int
     groups: int
     kernel: str
     program: int
-    def __init__(self, program: _Optional[int] = ..., kernel: _Optional[str] = ..., groups: _Optional[int] = ..., group_size: _Optional[int] = ..., arguments: _Optional[_Iterable[_Union[Argument, _Mapping]]] = ...) -> None: ...
+    tensor_maps: _containers.RepeatedCompositeFieldContainer[TensorMap]
+    def __init__(self, program: _Optional[int] = ..., kernel: _Optional[str] = ..., groups: _Optional[int] = ..., group_size: _Optional[int] = ..., arguments: _Optional[_Iterable[_Union[Argument, _Mapping]]] = ..., tensor_maps: _Optional[_Iterable[_Union[TensorMap, _Mapping]]] = ...) -> None: ...
 
 class LaunchPlan(_message.Message):
     __slots__ = ["blueprint", "device", "launches", "problem", "programs", "scratch_bytes", "variant", "version", "wide_addressing"]
@@ -141,6 +141,34 @@ class Program(_message.Message):
     ptx_target: str
     source: str
     def __init__(self, source: _Optional[str] = ..., options: _Optional[str] = ..., ptx_target: _Optional[str] = ..., hash: _Optional[str] = ...) -> None: ...
+
+class TensorMap(_message.Message):
+    __slots__ = ["argument", "box_columns", "box_rows", "columns", "element_bytes", "matrices", "matrix_stride", "offset", "rounds_to_tf32", "row_stride", "rows", "slot"]
+    ARGUMENT_FIELD_NUMBER: _ClassVar[int]
+    BOX_COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    BOX_ROWS_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    ELEMENT_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MATRICES_FIELD_NUMBER: _ClassVar[int]
+    MATRIX_STRIDE_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    ROUNDS_TO_TF32_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    ROW_STRIDE_FIELD_NUMBER: _ClassVar[int]
+    SLOT_FIELD_NUMBER: _ClassVar[int]
+    argument: int
+    box_columns: int
+    box_rows: int
+    columns: int
+    element_bytes: int
+    matrices: int
+    matrix_stride: int
+    offset: int
+    rounds_to_tf32: bool
+    row_stride: int
+    rows: int
+    slot: int
+    def __init__(self, slot: _Optional[int] = ..., argument: _Optional[int] = ..., element_bytes: _Optional[int] = ..., rounds_to_tf32: bool = ..., offset: _Optional[int] = ..., columns: _Optional[int] = ..., rows: _Optional[int] = ..., matrices: _Optional[int] = ..., row_stride: _Optional[int] = ..., matrix_stride: _Optional[int] = ..., box_columns: _Optional[int] = ..., box_rows: _Optional[int] = ...) -> None: ...
 
 class DeviceKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []
