@@ -69,13 +69,17 @@ class Llama:
         files = [safe_open(path, "numpy") for path in folder.glob("*.safetensors")]
         self.files = {name: file for file in files for name in file.keys()}  # noqa: SIM118
 
-        self.embedding = self.load("model.embed_tokens")
+        self.embedding = table = self.load("model.embed_tokens")
         self.norm = self.load("model.norm")
         tied = config.get("tie_word_embeddings", True) and "lm_head.weight" not in self.files
         head = "model.embed_tokens" if tied else "lm_head"
         self.head: Tensor | QuantizedMatrix
-        if bits:  # Its errors go straight into the logits, so it keeps 8 bits.
+        if bits:  # The first and the last layer are sensitive, so they keep 8 bits.
             self.head = rt.quantize(self.read(head), 8, group_size)
+            self.row_scales = rt.maximum(abs(table).max(-1).astype("f32") / 127, 1e-30)[:, None]
+            self.embedding = rt.compile(lambda x, y: (x / y).round().astype("i8"))(
+                table, self.row_scales
+            )
         else:
             self.head = self.embedding if tied else self.load(head)
         self.layers = [self.load_layer(i) for i in range(config["num_hidden_layers"])]
@@ -122,6 +126,8 @@ class Llama:
         positions, end = start + rt.arange(length), start + length
         cos, sin = self.cos[positions], self.sin[positions]
         x, updated = self.embedding[tokens], []
+        if self.bits:
+            x = (x * self.row_scales[tokens]).astype(self.dtype)
         for i, layer in enumerate(self.layers):
             qkv = rt.rms_norm(x, layer["attention_norm"], eps) @ layer["qkv"].mT
             qkv = qkv.reshape(length, -1, self.head_size)

@@ -47,6 +47,9 @@ def test_generation_matches_transformers(rt, tmp_path):
             weight[:] = torch.from_numpy(
                 rt.quantize(weight, 8 if "head" in name else 4, 32).dequantize().numpy()
             )
+        elif "embed" in name:
+            scales = weight.abs().amax(-1, keepdim=True) / 127
+            weight[:] = (weight / scales).round() * scales
     expected = reference.generate(prompt, max_new_tokens=32, do_sample=False)[0, length:]
     assert list(quantized.generate(prompt[0].tolist(), 32)) == expected.tolist()
 
