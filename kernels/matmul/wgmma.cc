@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -42,10 +43,14 @@ TensorCoreSchedule WgmmaSchedule(const MatmulProblem& problem, TensorCoreFormat 
   return schedule;
 }
 
+int64_t Waves(const TensorCoreSchedule& schedule, const v1::DeviceInfo& device) {
+  return CeilDiv(schedule.tasks(), device.identity().compute_units());
+}
+
 // A step takes as long as the slowest of the tensor cores, their reads of local memory, the loads
 // from L2, and the latency of the ring. The figures are fitted to an H200.
 double WgmmaTaskCycles(const MatmulProblem& problem, TensorCoreFormat format,
-                       const WgmmaGroup& group, const TensorCoreSchedule& schedule) {
+                       const WgmmaGroup& group, const TensorCoreSchedule& schedule, int64_t waves) {
   constexpr double kLoadBytesPerCycle = 72;
   constexpr double kStoreBytesPerCycle = 48;
   constexpr double kLeastStepCycles = 225;
@@ -69,7 +74,13 @@ double WgmmaTaskCycles(const MatmulProblem& problem, TensorCoreFormat format,
   const double store =
       rows * columns * group.out_bytes / kStoreBytesPerCycle * (group.transposed ? 2 : 1);
   const double steps = static_cast<double>(schedule.steps_per_task) * step;
-  if (!group.has_epilogue) return kStartCycles + steps + store;
+  if (!group.has_epilogue) {
+    // After a group's first task the ring is full, and a tile that is held leaves during the next.
+    constexpr double kSwitchCycles = 800;
+    const double later =
+        kSwitchCycles + (group.holds_tile ? std::max(steps, store) : steps + store);
+    return std::lerp(later, kStartCycles + steps + store, 1.0 / static_cast<double>(waves));
+  }
 
   // The chunks that can wait are finished during the next tile's steps. That hides part of their
   // time, and more of it with a third consumer to keep the tensor cores busy. Fitted to an H100.
@@ -88,6 +99,25 @@ double WgmmaTaskCycles(const MatmulProblem& problem, TensorCoreFormat format,
 int UsualBand(const MatmulShape& shape, int tile_m, bool transposed) {
   if (!transposed && 4 * shape.k() * (shape.m() + shape.n()) < shape.m() * shape.n()) return 1;
   return tile_m > 128 ? 8 : 16;
+}
+
+// For one tile: upright, and transposed too if that cuts the product up differently.
+void AddGuesses(const MatmulProblem& problem, TensorCoreFormat format, const v1::DeviceInfo& device,
+                Settings settings, std::vector<Guess>& guesses) {
+  int64_t upright_tasks = 0;
+  for (const int transposed : {0, 1}) {
+    settings["transposed"] = transposed;
+    settings["band"] = UsualBand(problem.shape(), settings.at("tile_m"), transposed == 1);
+    const absl::StatusOr<WgmmaGroup> group = WgmmaGroup::Fit(problem, format, settings, device);
+    const TensorCoreSchedule schedule = WgmmaSchedule(problem, format, settings, device);
+    if (!group.ok() || schedule.tasks() == upright_tasks) return;
+    upright_tasks = schedule.tasks();
+    if (settings.at("split_k") > 0 && schedule.splits == 1) continue;
+    const double cycles =
+        WgmmaTaskCycles(problem, format, *group, schedule, Waves(schedule, device));
+    guesses.push_back(
+        {settings, ExpectedEfficiency(problem, device, WgmmaForm(format), schedule, cycles)});
+  }
 }
 
 // In the slots that wgmma_steps.cl names. The views are those of the kernel's A, B and C.
@@ -133,20 +163,13 @@ class WgmmaMatmul final : public MatmulRoutine {
     std::vector<Guess> guesses;
     for (const int tile_m : parameters()[0].values) {
       for (const int tile_n : parameters()[1].values) {
-        for (const auto& [split_k, transposed] : {std::pair(0, 0), {0, 1}, {1, 0}, {1, 1}}) {
-          const Settings settings = {{"tile_m", tile_m},
-                                     {"tile_n", tile_n},
-                                     {"stages", kMostStages},
-                                     {"band", UsualBand(problem.shape(), tile_m, transposed == 1)},
-                                     {"split_k", split_k},
-                                     {"transposed", transposed}};
-          const absl::StatusOr<WgmmaGroup> group =
-              WgmmaGroup::Fit(problem, *format, settings, device);
-          const TensorCoreSchedule schedule = WgmmaSchedule(problem, *format, settings, device);
-          if (!group.ok() || (split_k > 0 && schedule.splits == 1)) continue;
-          guesses.push_back(
-              {settings, ExpectedEfficiency(problem, device, WgmmaForm(*format), schedule,
-                                            WgmmaTaskCycles(problem, *format, *group, schedule))});
+        for (const int split_k : {0, 1}) {
+          AddGuesses(problem, *format, device,
+                     {{"tile_m", tile_m},
+                      {"tile_n", tile_n},
+                      {"stages", kMostStages},
+                      {"split_k", split_k}},
+                     guesses);
         }
       }
     }
@@ -186,8 +209,7 @@ class WgmmaMatmul final : public MatmulRoutine {
         group.has_epilogue ? WgmmaGroup::kEpilogueRun : kWritesPartials, plan, "sm_90a");
 
     // More groups than it takes to finish in the same number of waves would only compete.
-    const int64_t waves = CeilDiv(schedule.tasks(), plan.device().identity().compute_units());
-    const int64_t groups = CeilDiv(schedule.tasks(), waves);
+    const int64_t groups = CeilDiv(schedule.tasks(), Waves(schedule, plan.device()));
     const Arg maps = plan.AddScratch(kU8, groups * WgmmaGroup::kMapsBytes);
     const Arg prefetch = PrefetchArg(weights, in_bytes, groups, plan.device());
     LaunchTasks(problem, schedule, plan, [&](const Arg& c) -> Kernel {
