@@ -77,9 +77,8 @@ class Llama:
         if bits:  # The first and the last layer are sensitive, so they keep 8 bits.
             self.head = rt.quantize(self.read(head), 8, group_size)
             self.row_scales = rt.maximum(abs(table).max(-1).astype("f32") / 127, 1e-30)[:, None]
-            self.embedding = rt.compile(lambda x, y: (x / y).round().astype("i8"))(
-                table, self.row_scales
-            )
+            to_codes = rt.compile(lambda x, scales: (x / scales).round().astype("i8"))
+            self.embedding = to_codes(table, self.row_scales)
         else:
             self.head = self.embedding if tied else self.load(head)
         self.layers = [self.load_layer(i) for i in range(config["num_hidden_layers"])]

@@ -94,10 +94,14 @@ double WgmmaTaskCycles(const MatmulProblem& problem, TensorCoreFormat format,
   return kStartCycles + steps + epilogue - hidden + store;
 }
 
-// Bands of about 2048 rows make the tiles in flight cover a square. But where the output is most of
-// the traffic, memory takes it fastest in whole rows.
+bool OutputIsMostTraffic(const MatmulShape& shape) {
+  return 4 * shape.k() * (shape.m() + shape.n()) < shape.m() * shape.n();
+}
+
+// Bands of about 2048 rows make the tiles in flight cover a square. But memory takes a large
+// output fastest in whole rows.
 int UsualBand(const MatmulShape& shape, int tile_m, bool transposed) {
-  if (!transposed && 4 * shape.k() * (shape.m() + shape.n()) < shape.m() * shape.n()) return 1;
+  if (!transposed && OutputIsMostTraffic(shape)) return 1;
   return tile_m > 128 ? 8 : 16;
 }
 
@@ -173,7 +177,16 @@ class WgmmaMatmul final : public MatmulRoutine {
         }
       }
     }
-    return BestGuesses(std::move(guesses));
+    guesses = BestGuesses(std::move(guesses));
+    // The model does not see that memory which is saturated with writes can be faster with small
+    // tiles and a short ring. They are too far from its own choice for a search to reach.
+    if (guesses.size() > 1 && OutputIsMostTraffic(problem.shape())) {
+      Guess small = guesses[1];
+      small.settings = {{"tile_m", 128}, {"tile_n", 128}, {"stages", 3},
+                        {"band", 1},     {"split_k", 0},  {"transposed", 0}};
+      guesses.insert(guesses.begin() + 1, small);
+    }
+    return guesses;
   }
 
   absl::Status PlanProduct(const MatmulProblem& problem, const Settings& settings,

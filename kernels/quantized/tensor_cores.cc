@@ -82,7 +82,7 @@ struct UnpackingGroup {
 
 std::vector<Parameter> UnpackingParameters(bool wgmma) {
   using Values = std::vector<int>;
-  return {{"rows", wgmma ? Values{16, 32, 64, 96, 128, 160, 176, 192} : Values{8, 16, 32, 64}},
+  return {{"rows", wgmma ? Values{16, 32, 64, 96, 128, 160, 192} : Values{8, 16, 32, 64}},
           {"warps_n", wgmma ? Values{4, 8} : Values{1, 2, 3, 4, 6, 7, 8}},
           {"warps_k", wgmma ? Values{1, 2, 4} : Values{1, 2, 4, 8}},
           {"stages", {3, 4, 6, 8}},

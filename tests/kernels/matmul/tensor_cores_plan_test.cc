@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_format.h"
 #include "kernels/core/failure.h"
 #include "tests/support/kernel_harness.h"
 
@@ -138,6 +139,33 @@ TEST(TensorCorePlans, ADriverThatRefusesWgmmaMakesItUnavailable) {
                                                 Guessed("matmul_wgmma", *problem, H100Info()));
   EXPECT_EQ(FailureKindOf(SharedTestbed().programs().Get(plan.value().programs(0)).status()),
             v1::FAILURE_KIND_UNAVAILABLE);
+}
+
+TEST(TensorCorePlans, TilesAreTransposedWhereThatFillsTheDevice) {
+  const auto transposed = [](const char* text) {
+    return SettingsOf(InferredBlueprint(*ProblemOf(text), H100Info())).contains("transposed");
+  };
+  EXPECT_TRUE(transposed("matmul bf16 3000x2048 2048x512"));
+  EXPECT_FALSE(transposed("matmul bf16 4096x4096 4096x4096"));
+}
+
+TEST(TensorCorePlans, DescribeTheTensorMapsOfATransposedTile) {
+  const auto plan = Catalog::Standard().Prepare(
+      *ProblemOf("matmul bf16 200x64 64x256"), H100Info(),
+      BlueprintOf("matmul_wgmma(tile_m=128,tile_n=96,stages=3,band=1,split_k=0,transposed=1)"));
+  const v1::Launch& launch = plan.value().launches(0);
+  std::vector<std::string> maps;
+  for (const v1::TensorMap& map : launch.tensor_maps()) {
+    const v1::Argument& buffer = launch.arguments(map.argument());
+    maps.push_back(absl::StrFormat("%d: %s, %dx%d in boxes of %dx%d", map.slot(),
+                                   buffer.has_output()   ? "c"
+                                   : buffer.input() == 0 ? "a"
+                                                         : "b",
+                                   map.rows(), map.columns(), map.box_rows(), map.box_columns()));
+  }
+  EXPECT_THAT(maps,
+              ElementsAre("0: b, 64x256 in boxes of 64x64", "1: a, 200x64 in boxes of 96x64",
+                          "4: a, 200x64 in boxes of 8x64", "2: c, 200x256 in boxes of 32x16"));
 }
 
 TEST(TensorCorePlans, ATileOverTheRegistersIsRefused) {

@@ -105,9 +105,8 @@ TEST_P(TensorCorePrecision, ErrorOfEachMode) {
   }
 }
 
-// A step's sum keeps about 13 bits, and the steps are added in f32, so the error does not grow with
-// k. Known to fail on an H100 for matmul_wgmma with positive f8e4m3 terms: see
-// docs/low-precision.md.
+// The tensor cores keep about 13 bits of a few terms' sum. Those sums are added in f32, so the
+// error does not grow with k.
 TEST_P(TensorCorePrecision, ErrorOfEightBitFloats) {
   if (TestDevice().compute_capability() < 89) GTEST_SKIP() << "it has no tensor cores for them";
   for (const double least : {-1.0, 0.0}) {

@@ -131,7 +131,9 @@ TEST_P(QuantizedMatmul, TakesTheEndsOfTheRange) {
 using LongQuantizedMatmul = QuantizedMatmul;
 
 TEST_P(LongQuantizedMatmul, BatchesAndEpilogues) {
-  EXPECT_TRUE(Computes(Product("2x3x5x72@72,1000,144,1", {5, 72, 40}), blueprint_));
+  for (const char* lhs : {"2x3x5x72@72,1000,144,1", "3x5x72@0,72,1", "2x3x1x72@72,1000,0,1"}) {
+    EXPECT_TRUE(Computes(Product(lhs, {5, 72, 40}), blueprint_));
+  }
   for (const int n : {64, 37}) {
     v1::Problem fused = Product("19x200", {19, 200, n})->ToProto();
     const v1::Matmul matmul = fused.matmul();

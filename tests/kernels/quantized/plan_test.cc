@@ -86,6 +86,17 @@ TEST(QuantizedPlan, GuessesTensorCoresForHalves) {
   EXPECT_EQ(routine("matmul f32 16x8192 28672x8192.T bits=4", H100Info()), "quantized_tiled");
 }
 
+TEST(QuantizedPlan, WgmmaCopiesOnlyActivationsThatAreNotOneMatrix) {
+  const auto launches = [](const std::string& lhs) {
+    const ProblemPtr problem = ProblemOf("matmul bf16 " + lhs + " 512x256.T bits=4");
+    const v1::Blueprint blueprint =
+        BlueprintOf("quantized_wgmma(rows=64,warps_n=4,warps_k=1,stages=4,split_k=0)");
+    return Catalog::Standard().Prepare(*problem, H100Info(), blueprint).value().launches_size();
+  };
+  EXPECT_EQ(launches("3x40x256"), 1);
+  EXPECT_EQ(launches("3x40x256@12288,256,1"), 2);
+}
+
 using QuantizedPtx = PtxFixture;
 
 TEST_F(QuantizedPtx, Assembles) {
