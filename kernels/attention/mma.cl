@@ -180,7 +180,8 @@ GROUP_SIZE_IS(GROUP_SIZE)
 kernel void attention_mma(ATTENTION_INPUTS, global result_t* results, const TaskGrid grid,
                           float scale) {
   local uchar ring[LOCAL_BYTES] __attribute__((aligned(128)));
-  const Task task = task_of_group(&geometry, &grid, counts, WARPS_M * WARP_M, STEP_KEYS);
+  const Task task =
+      task_of_group(get_group_id(0), &geometry, &grid, counts, WARPS_M * WARP_M, STEP_KEYS);
 #pragma unroll 1
   for (int stage = 0; stage < STAGES - 1; stage++) {
     fill_stage(local_address(ring) + stage * STAGE_BYTES, k, v, &geometry, &task,

@@ -6,6 +6,7 @@
 // used by every panel while it is in cache.
 #include "kernels/attention/tasks.cl"
 #include "kernels/tensor/prefetch.cl"
+#include "kernels/tensor/serial_kernel.cl"
 
 #define PANEL_ROWS (VECTORS * LANES)
 #define WIDEST_ROW (HEAD_SIZE > VALUE_SIZE ? HEAD_SIZE : VALUE_SIZE)
@@ -197,14 +198,15 @@ INLINE void multiply_values(Panel* panel, const Column* weights, const float* va
   }
 }
 
-GROUP_SIZE_IS(1)
-kernel void attention_simd(ATTENTION_INPUTS, global result_t* results, const TaskGrid grid,
-                           float scale) {
+SERIAL_KERNEL(attention_simd,
+              (ATTENTION_INPUTS, global result_t* results, const TaskGrid grid, float scale),
+              (q, k, v, mask, counts, geometry, results, grid, scale)) {
   Panel panels[PANELS];
   Column scores[TILE_N];
   float keys[TILE_N * PITCH(HEAD_SIZE)] __attribute__((aligned(64)));
   float values[TILE_N * PITCH(VALUE_SIZE)] __attribute__((aligned(64)));
-  const Task task = task_of_group(&geometry, &grid, counts, PANELS * PANEL_ROWS, TILE_N);
+  const Task task =
+      task_of_group(GROUP_NUMBER, &geometry, &grid, counts, PANELS * PANEL_ROWS, TILE_N);
   const int used_panels = (task.rows + PANEL_ROWS - 1) / PANEL_ROWS;
 
   PLAIN_LOOP

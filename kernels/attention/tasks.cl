@@ -35,11 +35,10 @@ typedef struct {
 
 // The ranges of keys are cut on the device, so that they share out only the keys that are valid.
 // Each but the last is a multiple of `step_keys`.
-INLINE Task task_of_group(const Geometry* geometry, const TaskGrid* grid,
+INLINE Task task_of_group(index_t number, const Geometry* geometry, const TaskGrid* grid,
                           global const count_t* counts, int tile_rows, int step_keys) {
   const index_t splits = SPLIT_KEYS ? grid->splits : 1;
   const index_t all_rows = geometry->queries * geometry->group;
-  const index_t number = get_group_id(0);
   const index_t range = number / grid->row_tiles;
   const index_t kv_head = range / splits;
   const index_t split = range % splits;

@@ -135,7 +135,7 @@ kernel void attention_tiled(ATTENTION_INPUTS, global result_t* results, const Ta
   local float weights[TILE_M * WEIGHT_PITCH] __attribute__((aligned(16)));
   local float exchange[TILE_M][ACROSS] __attribute__((aligned(16)));
   local Row rows[TILE_M];
-  const Task task = task_of_group(&geometry, &grid, counts, TILE_M, TILE_N);
+  const Task task = task_of_group(get_group_id(0), &geometry, &grid, counts, TILE_M, TILE_N);
   for (int row = get_local_id(0); row < TILE_M; row += GROUP_SIZE) {
     rows[row] = locate_row(&geometry, &grid, &task, row);
   }

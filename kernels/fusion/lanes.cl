@@ -3,6 +3,7 @@
 // A group is one work-item. A task is up to STRIP neighbouring rows of one sheet (geometry.h), a
 // lane for each, and one split of their positions.
 #include "kernels/loop/strip.cl"
+#include "kernels/tensor/serial_kernel.cl"
 
 #define VALUE_LANES_MEMBER(name, dtype) VALUE(dtype) name[STRIP];
 typedef struct {
@@ -93,14 +94,15 @@ INLINE void make_pass(int pass, const Geometry* geometry, global Totals* partial
   }
 }
 
-GROUP_SIZE_IS(1)
-kernel void fusion_lanes(LOOP_PARAMETERS, index_t tasks, index_t tasks_per_group,
-                         index_t split_length, index_t sheet) {
+SERIAL_KERNEL(fusion_lanes,
+              (LOOP_PARAMETERS, index_t tasks, index_t tasks_per_group, index_t split_length,
+               index_t sheet),
+              (LOOP_ARGUMENTS, tasks, tasks_per_group, split_length, sheet)) {
 #define MAKE_PASS(pass) make_pass(pass, &geometry, partials, &task, buffers, run, &values)
   const Run buffers = BUFFERS;
   const index_t strips_per_sheet = (sheet + STRIP - 1) / STRIP;
   const index_t strips = geometry.rows / sheet * strips_per_sheet;
-  const index_t group = get_group_id(0);
+  const index_t group = GROUP_NUMBER;
   const index_t end = min((group + 1) * tasks_per_group, tasks);
   for (index_t number = group * tasks_per_group; number < end; number++) {
     const index_t row_in_sheet = number % strips_per_sheet * STRIP;

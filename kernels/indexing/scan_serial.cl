@@ -7,6 +7,7 @@
 // then added to the carry. That rounds far less often than one running sum would, and lets the
 // processor work on several runs at once.
 #include "kernels/indexing/scan.cl"
+#include "kernels/tensor/serial_kernel.cl"
 
 #define RUN 16
 
@@ -69,12 +70,12 @@ INLINE void scan_segment(global const in_t* data, global acc_t* totals, global o
 }
 
 // Bundles are cut from the innermost axis of the lines' shape.
-GROUP_SIZE_IS(1)
-kernel void scan_serial(SCAN_PARAMETERS, index_t bundle_size, index_t tasks,
-                        index_t tasks_per_group) {
+SERIAL_KERNEL(scan_serial,
+              (SCAN_PARAMETERS, index_t bundle_size, index_t tasks, index_t tasks_per_group),
+              (data, totals, out, scan, bundle_size, tasks, tasks_per_group)) {
   const index_t side_by_side = scan.shape.sizes[0];
   const index_t bundles = (side_by_side + bundle_size - 1) / bundle_size;
-  const index_t first_task = (index_t)get_group_id(0) * tasks_per_group;
+  const index_t first_task = (index_t)GROUP_NUMBER * tasks_per_group;
   for (index_t task = first_task; task < min(first_task + tasks_per_group, tasks); task++) {
     if (scan.phase == SCAN_TOTALS) {
       for (index_t i = 1; i < scan.length; i++) {

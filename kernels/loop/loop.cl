@@ -94,11 +94,13 @@ typedef struct {
 #define LOOP_PARAMETERS      \
   OPERANDS(BUFFER_PARAMETER) \
   SCALARS(SCALAR_PARAMETER) global Totals *partials, const Geometry geometry
+#define BUFFER_NAME(name, dtype, stride, access) name,
+#define SCALAR_ARGUMENT(name, dtype) name,
+#define LOOP_ARGUMENTS OPERANDS(BUFFER_NAME) SCALARS(SCALAR_ARGUMENT) partials, geometry
 
 // Initializes a Run that points to the starts of the buffers, from LOOP_PARAMETERS.
 #define BUFFER_ARGUMENT(name, dtype, known, access) \
   name, ACROSS ? geometry.name.stride : STRIDE_OR(known, geometry.name.stride),
-#define SCALAR_ARGUMENT(name, dtype) name,
 #define BUFFERS \
   { OPERANDS(BUFFER_ARGUMENT) SCALARS(SCALAR_ARGUMENT) }
 

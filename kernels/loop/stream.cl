@@ -5,8 +5,10 @@
 // that are costly to compute again from the group's part of a scratch buffer.
 #include "kernels/loop/strip.cl"
 #include "kernels/tensor/prefetch.cl"
+#include "kernels/tensor/serial_kernel.cl"
 
 #define KEPT_PARAMETER(name, dtype, made_in, used_in) , global VALUE(dtype)* restrict name
+#define KEPT_ARGUMENT(name, dtype, made_in, used_in) , name
 #define KEPT_POINTER(name, dtype, made_in, used_in) global VALUE(dtype) * name;
 
 typedef struct {
@@ -95,13 +97,14 @@ INLINE RowValues make_pass(int pass, const Geometry* geometry, global Totals* pa
 }
 
 // If values are kept and rows are split, a group has one task, and the same in every stage.
-GROUP_SIZE_IS(1)
-kernel void loop_stream(LOOP_PARAMETERS, index_t tasks, index_t tasks_per_group,
-                        index_t split_length KEPT_VALUES(KEPT_PARAMETER)) {
+SERIAL_KERNEL(loop_stream,
+              (LOOP_PARAMETERS, index_t tasks, index_t tasks_per_group,
+               index_t split_length KEPT_VALUES(KEPT_PARAMETER)),
+              (LOOP_ARGUMENTS, tasks, tasks_per_group, split_length KEPT_VALUES(KEPT_ARGUMENT))) {
 #define SET_KEPT_POINTER(name, dtype, made_in, used_in) task.name = name;
 #define MAKE_PASS(pass) values = make_pass(pass, &geometry, partials, &task, buffers, run, values)
   const Run buffers = BUFFERS;
-  const index_t group = get_group_id(0);
+  const index_t group = GROUP_NUMBER;
   const index_t end = min((group + 1) * tasks_per_group, tasks);
   for (index_t number = group * tasks_per_group; number < end; number++) {
     Task task;

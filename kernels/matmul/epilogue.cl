@@ -2,9 +2,10 @@
 // host's side.
 //
 // Every kernel that can write the output ends its parameters with EPILOGUE_PARAMETERS, and makes an
-// `Epilogue` of them with OPEN_EPILOGUE. Both are empty unless the host defines EPILOGUE. If it
-// does, the kernel rounds each sum to the product's dtype as usual, and passes it to one of the
-// finish_ functions instead of storing it. Rows are numbered through the whole batch.
+// `Epilogue` of them with OPEN_EPILOGUE, or passes them on with EPILOGUE_ARGUMENTS. All are empty
+// unless the host defines EPILOGUE. If it does, the kernel rounds each sum to the product's dtype
+// as usual, and passes it to one of the finish_ functions instead of storing it. Rows are numbered
+// through the whole batch.
 //
 // The host also defines EPILOGUE_RUN, the most elements that are finished at once,
 // EPILOGUE_ALIGNED, whether each such run of every dense operand is one aligned vector, and
@@ -14,6 +15,7 @@
 #if !EPILOGUE
 typedef int Epilogue;
 #define EPILOGUE_PARAMETERS
+#define EPILOGUE_ARGUMENTS
 #define OPEN_EPILOGUE 0
 #else
 #include "kernels/expression/functions.cl"
@@ -63,11 +65,12 @@ typedef struct {
 
 #define INPUT_VALUE(name, dtype, kind) , name, name##_layout
 #define OTHER_VALUE(name, dtype) , name
-#define OPEN_EPILOGUE                                                         \
-  {                                                                           \
-    epilogue_shape EPILOGUE_INPUTS(INPUT_VALUE) EPILOGUE_OUTPUTS(OTHER_VALUE) \
-        EXPRESSION_SCALARS(OTHER_VALUE)                                       \
-  }
+#define EPILOGUE_VALUES                                                     \
+  epilogue_shape EPILOGUE_INPUTS(INPUT_VALUE) EPILOGUE_OUTPUTS(OTHER_VALUE) \
+      EXPRESSION_SCALARS(OTHER_VALUE)
+#define EPILOGUE_ARGUMENTS , EPILOGUE_VALUES
+#define OPEN_EPILOGUE \
+  { EPILOGUE_VALUES }
 
 // An aligned run is loaded and stored as words, because some compilers split a vector of narrow
 // elements into many accesses.

@@ -17,6 +17,7 @@
 // blocks, MOST_DEPTH deep and of MOST_PANEL_BYTES, so that one program serves them all.
 #include "kernels/matmul/lanes.cl"
 #include "kernels/matmul/task_grid.cl"
+#include "kernels/tensor/serial_kernel.cl"
 
 #define PANEL_COLUMNS (TILE_VECTORS * LANES)
 
@@ -325,11 +326,12 @@ INLINE void multiply_rows(const Block* block, const lanes_t* panels, lanes_t* st
 // `sums` is the output if that has the accumulation dtype and k is not split, and else holds
 // partial results (split_k.h). An epilogue overwrites the sums of each strip after its last block,
 // while they are still in cache.
-GROUP_SIZE_IS(1)
-kernel void matmul_packed(global const in_t* rows_data, const Operand rows,
-                          global const in_t* columns_data, const Operand columns,
-                          global acc_t* sums, const TaskGrid grid,
-                          index_t block_depth EPILOGUE_PARAMETERS) {
+SERIAL_KERNEL(matmul_packed,
+              (global const in_t* rows_data, const Operand rows, global const in_t* columns_data,
+               const Operand columns, global acc_t* sums, const TaskGrid grid,
+               index_t block_depth EPILOGUE_PARAMETERS),
+              (rows_data, rows, columns_data, columns, sums, grid,
+               block_depth EPILOGUE_ARGUMENTS)) {
 #if EPILOGUE
   const Epilogue epilogue = OPEN_EPILOGUE;
   sums = (global acc_t*)epilogue.output0;  // The same buffer, but that pointer is `restrict`.
@@ -337,7 +339,7 @@ kernel void matmul_packed(global const in_t* rows_data, const Operand rows,
   lanes_t panels[MOST_PANEL_BYTES / sizeof(lanes_t)] __attribute__((aligned(LINE_BYTES)));
   lanes_t strips[STRIPS * STRIP_SIZE / LANES] __attribute__((aligned(LINE_BYTES)));
 
-  const Task task = find_task(&grid, rows_data, &rows, columns_data, &columns);
+  const Task task = find_task(&grid, GROUP_NUMBER, rows_data, &rows, columns_data, &columns);
   Target target = {
       .row_stride = grid.row_stride, .column_stride = grid.column_stride, .columns = task.columns};
   index_t depth_at = 0;

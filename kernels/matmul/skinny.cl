@@ -285,7 +285,7 @@ kernel void matmul_skinny(global const in_t* restrict narrow_data, const Operand
   const Epilogue epilogue = OPEN_EPILOGUE;
   local acc4_t shared_quads[(LOCAL_SIZE + 3) / 4];
   local acc_t* shared = (local acc_t*)shared_quads;
-  const Task task = find_task(&grid, narrow_data, &narrow, wide_data, &wide);
+  const Task task = find_task(&grid, get_group_id(0), narrow_data, &narrow, wide_data, &wide);
   await_earlier_kernels();
   acc_t sums[ROWS][COLUMNS] = {0};
   accumulate(&task, &narrow, &wide, shared, sums);

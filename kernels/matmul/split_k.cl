@@ -5,6 +5,7 @@
 // slice j adds the partial results j, j + slices, ..., and slice 0 then adds the slices in order.
 #include "kernels/matmul/early_start.cl"
 #include "kernels/matmul/quads.cl"
+#include "kernels/tensor/serial_kernel.cl"
 
 // Elements past `count` repeat the last one.
 INLINE acc4_t load_ragged_quad(global const acc_t* from, index_t count) {
@@ -33,13 +34,13 @@ INLINE void write_quad(const Epilogue* epilogue, global out_t* c, index_t at, ac
 
 #if EPILOGUE_RUN > 4
 // For an epilogue on a CPU: a work-item takes a range of elements in spans, which become SIMD.
-GROUP_SIZE_IS(1)
-kernel void matmul_finish_partials(global const acc_t* restrict partials, index_t first,
-                                   index_t elements, index_t splits,
-                                   index_t elements_per_item EPILOGUE_PARAMETERS) {
+SERIAL_KERNEL(matmul_finish_partials,
+              (global const acc_t* restrict partials, index_t first, index_t elements,
+               index_t splits, index_t elements_per_item EPILOGUE_PARAMETERS),
+              (partials, first, elements, splits, elements_per_item EPILOGUE_ARGUMENTS)) {
   const Epilogue epilogue = OPEN_EPILOGUE;
   const index_t columns = epilogue.shape.columns;
-  const index_t begin = (index_t)get_global_id(0) * elements_per_item;
+  const index_t begin = (index_t)GROUP_NUMBER * elements_per_item;
   const index_t end = min(begin + elements_per_item, elements);
   for (index_t at = begin; at < end;) {
     const int count = min(min(end - at, columns - (first + at) % columns), (index_t)EPILOGUE_RUN);

@@ -7,6 +7,7 @@
 // past the end repeat the last one, and are never stored.
 #include "kernels/matmul/lanes.cl"
 #include "kernels/matmul/task_grid.cl"
+#include "kernels/tensor/serial_kernel.cl"
 
 // The padding keeps the rows in different cache sets.
 #define NARROW_PITCH (CHUNK_DEPTH + 16)
@@ -130,14 +131,15 @@ INLINE void multiply_chunk(global const in_t* wide, const Operand* layout, int c
   }
 }
 
-GROUP_SIZE_IS(1)
-kernel void matmul_streamed(global const in_t* narrow_data, const Operand narrow,
-                            global const in_t* wide_data, const Operand wide,
-                            global result_t* results, const TaskGrid grid EPILOGUE_PARAMETERS) {
+SERIAL_KERNEL(matmul_streamed,
+              (global const in_t* narrow_data, const Operand narrow, global const in_t* wide_data,
+               const Operand wide, global result_t* results,
+               const TaskGrid grid EPILOGUE_PARAMETERS),
+              (narrow_data, narrow, wide_data, wide, results, grid EPILOGUE_ARGUMENTS)) {
   const Epilogue epilogue = OPEN_EPILOGUE;
   acc_t chunk[ROWS * NARROW_PITCH] __attribute__((aligned(sizeof(lanes_t))));
   acc_t sums[ROWS * SUMS_PITCH] __attribute__((aligned(sizeof(lanes_t))));
-  const Task task = find_task(&grid, narrow_data, &narrow, wide_data, &wide);
+  const Task task = find_task(&grid, GROUP_NUMBER, narrow_data, &narrow, wide_data, &wide);
 
   for (int row = 0; row < ROWS; row++) {
     for (int column = 0; column < task.columns; column += LANES) {

@@ -27,9 +27,8 @@ typedef struct {
 
 // Groups that read the same columns are neighbours, and so share them in cache. A grid has fewer
 // than 2^31 groups, which keeps the divisions short.
-INLINE Task find_task(const TaskGrid* grid, global const in_t* row_data, const Operand* rows,
-                      global const in_t* column_data, const Operand* columns) {
-  const uint group = get_group_id(0);
+INLINE Task find_task(const TaskGrid* grid, uint group, global const in_t* row_data,
+                      const Operand* rows, global const in_t* column_data, const Operand* columns) {
   const uint strip = group / (uint)grid->row_blocks;
   const uint matrix = strip / (uint)grid->column_blocks;  // Of [parts][batch].
   const uint part = BATCH_RANK == 0 ? matrix : matrix / (uint)grid->batch;

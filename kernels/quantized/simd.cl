@@ -15,6 +15,7 @@
 #include "kernels/matmul/lanes.cl"
 #include "kernels/quantized/activations.cl"
 #include "kernels/quantized/unpack.cl"
+#include "kernels/tensor/serial_kernel.cl"
 
 // A *run* of columns lies in one group and one block, and is the inner loop's step.
 #if GROUP_DEPTH % BLOCK_DEPTH == 0
@@ -167,16 +168,17 @@ INLINE void write_row(const Epilogue* epilogue, global out_t* c, index_t n, inde
 #endif
 }
 
-GROUP_SIZE_IS(1)
-kernel void quantized_simd(global const in_t* a_data, const Operand a, global const uchar* tensor,
-                           const Weights weights, global out_t* c, index_t rows,
-                           index_t task_columns EPILOGUE_PARAMETERS) {
+SERIAL_KERNEL(quantized_simd,
+              (global const in_t* a_data, const Operand a, global const uchar* tensor,
+               const Weights weights, global out_t* c, index_t rows,
+               index_t task_columns EPILOGUE_PARAMETERS),
+              (a_data, a, tensor, weights, c, rows, task_columns EPILOGUE_ARGUMENTS)) {
   const Epilogue epilogue = OPEN_EPILOGUE;
   Chunk chunk;
   float totals[ROWS * TASK_COLUMNS] __attribute__((aligned(LINE_BYTES)));
   const index_t row_blocks = (rows + ROWS - 1) / ROWS;
-  const index_t first_row = (index_t)get_group_id(0) % row_blocks * ROWS;
-  const index_t first_column = (index_t)get_group_id(0) / row_blocks * task_columns;
+  const index_t first_row = (index_t)GROUP_NUMBER % row_blocks * ROWS;
+  const index_t first_column = (index_t)GROUP_NUMBER / row_blocks * task_columns;
   const int columns = min(task_columns, weights.rows - first_column);
 
   for (int row = 0; row < ROWS; row++) {

@@ -2,11 +2,13 @@
 //
 // With the length a constant, the compiler turns the loop over folds into SIMD.
 #include "kernels/reduce/stages.cl"
+#include "kernels/tensor/serial_kernel.cl"
 
-GROUP_SIZE_IS(1)
-kernel void reduce_short(global const in_t* data, const Folds folds, SINK_PARAMETERS,
-                         index_t folds_per_group) {
-  const index_t begin = (index_t)get_group_id(0) * folds_per_group;
+SERIAL_KERNEL(reduce_short,
+              (global const in_t* data, const Folds folds, SINK_PARAMETERS,
+               index_t folds_per_group),
+              (data, folds, SINK, folds_per_group)) {
+  const index_t begin = (index_t)GROUP_NUMBER * folds_per_group;
   const index_t end = min(begin + folds_per_group, folds.count);
   global const in_t* first = data + folds.starts.offset;
   for (index_t fold = begin; fold < end; fold++) {

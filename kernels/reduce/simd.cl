@@ -7,6 +7,7 @@
 // The host also defines DENSE: whether the columns have stride 1.
 #include "kernels/reduce/stages.cl"
 #include "kernels/tensor/prefetch.cl"
+#include "kernels/tensor/serial_kernel.cl"
 
 // Running as a struct of arrays, which SIMD needs.
 typedef struct {
@@ -99,10 +100,11 @@ INLINE void fold_stretch(Strip* strip, global const in_t* data, const Folds* fol
 }
 
 // A task is a fold, or with ACROSS a strip of them, and one split of its elements.
-GROUP_SIZE_IS(1)
-kernel void reduce_simd(global const in_t* data, const Folds folds, SINK_PARAMETERS, index_t tasks,
-                        index_t tasks_per_group, index_t splits, index_t split_length) {
-  const index_t first_task = (index_t)get_group_id(0) * tasks_per_group;
+SERIAL_KERNEL(reduce_simd,
+              (global const in_t* data, const Folds folds, SINK_PARAMETERS, index_t tasks,
+               index_t tasks_per_group, index_t splits, index_t split_length),
+              (data, folds, SINK, tasks, tasks_per_group, splits, split_length)) {
+  const index_t first_task = (index_t)GROUP_NUMBER * tasks_per_group;
   for (index_t task = first_task; task < min(first_task + tasks_per_group, tasks); task++) {
     const index_t split = task % splits;
 #if ACROSS

@@ -4,6 +4,7 @@
 // elements beat that, so a loop that the compiler turns into SIMD first asks if any in a BLOCK do.
 //
 // The host also defines DENSE: whether the stride is 1.
+#include "kernels/tensor/serial_kernel.cl"
 #include "kernels/topk/stage.cl"
 
 typedef struct {
@@ -65,9 +66,9 @@ INLINE void keep_best(Heap heap, index_t size, global const in_t* first, index_t
   }
 }
 
-GROUP_SIZE_IS(1)
-kernel void topk_heap(STAGE_PARAMETERS, const Stage stage, index_t tasks_per_group) {
-  const index_t first_task = (index_t)get_group_id(0) * tasks_per_group;
+SERIAL_KERNEL(topk_heap, (STAGE_PARAMETERS, const Stage stage, index_t tasks_per_group),
+              (BUFFERS, stage, tasks_per_group)) {
+  const index_t first_task = (index_t)GROUP_NUMBER * tasks_per_group;
   const index_t end_task = min(first_task + tasks_per_group, stage.count * stage.splits);
   for (index_t task = first_task; task < end_task; task++) {
     const Split split = split_of(&stage, task / stage.splits, task % stage.splits);

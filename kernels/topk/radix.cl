@@ -7,6 +7,7 @@
 // 3. A radix sort orders them from the lowest digit up. It is stable, so ties stay in order.
 //
 // The host also defines DENSE: whether the stride is 1.
+#include "kernels/tensor/serial_kernel.cl"
 #include "kernels/topk/stage.cl"
 
 #define KEY_BITS (8 * (int)sizeof(sort_key_t))
@@ -122,12 +123,13 @@ INLINE global Candidate* sort_candidates(global Candidate* from, global Candidat
 }
 
 // `lists` is scratch for two lists of room + 1 candidates for each group.
-GROUP_SIZE_IS(1)
-kernel void topk_radix(STAGE_PARAMETERS, const Stage stage, global Candidate* lists, index_t room,
-                       index_t tasks_per_group) {
+SERIAL_KERNEL(topk_radix,
+              (STAGE_PARAMETERS, const Stage stage, global Candidate* lists, index_t room,
+               index_t tasks_per_group),
+              (BUFFERS, stage, lists, room, tasks_per_group)) {
   uint bins[1 << MOST_DIGIT_BITS];
-  global Candidate* list = lists + (index_t)get_group_id(0) * 2 * (room + 1);
-  const index_t first_task = (index_t)get_group_id(0) * tasks_per_group;
+  global Candidate* list = lists + (index_t)GROUP_NUMBER * 2 * (room + 1);
+  const index_t first_task = (index_t)GROUP_NUMBER * tasks_per_group;
   const index_t end_task = min(first_task + tasks_per_group, stage.count * stage.splits);
   for (index_t task = first_task; task < end_task; task++) {
     const Split split = split_of(&stage, task / stage.splits, task % stage.splits);
