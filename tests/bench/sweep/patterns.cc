@@ -94,8 +94,9 @@ std::vector<v1::LaunchPlan> ExpandPatterns(const std::string& patterns, const Pr
       refusal.Update(plan.status());
       if (plan.ok() && seen.insert(BlueprintText(blueprint)).second) plans.push_back(*plan);
     }
-    if (!any)
-      std::cerr << pattern << " names no plan for " << problem.Text() << ": " << refusal << "\n";
+    if (any) continue;
+    std::cerr << pattern << " names no plan for " << problem.Text() << ": "
+              << (refusal.ok() ? "there is no guess to start from" : refusal.ToString()) << "\n";
   }
   return plans;
 }
