@@ -27,12 +27,21 @@ constexpr int kOtherWorkers = 2;
 // Launch overhead is much of such a kernel's time, so a miss gets it only a quick search.
 constexpr double kTinyKernelSeconds = 20e-6;
 
+int UsableCores() {
+  cpu_set_t cores = {};
+  sched_getaffinity(0, sizeof cores, &cores);
+  return CPU_COUNT(&cores);
+}
+
+// More workers than cores would finish a call's compiles no sooner, and each new one first loads
+// the compiler, which on PoCL takes longer than a compile. With two, one slow check holds up
+// nobody.
+int MostWorkersForCalls() { return std::max(UsableCores(), 2); }
+
 int DefaultCompileJobs(const v1::DeviceInfo& device) {
   constexpr int64_t kMostCompileJobs = 12;
   constexpr int64_t kGpuMemoryPerJob = int64_t{6} << 30;  // Each job's context takes a part.
-  cpu_set_t cores = {};
-  sched_getaffinity(0, sizeof cores, &cores);
-  int64_t jobs = CPU_COUNT(&cores);
+  int64_t jobs = UsableCores();
   if (device.kind() == v1::DEVICE_KIND_GPU)
     jobs = std::min(jobs, device.memory_bytes() / kGpuMemoryPerJob);
   return static_cast<int>(std::clamp<int64_t>(jobs, 1, kMostCompileJobs));
@@ -63,7 +72,7 @@ DeviceTuner::DeviceTuner(DeviceSlot& slot, DeviceCaches& caches, const Shared& s
       selector_(slot.id(), planner_, caches.records, caches.verdicts),
       workers_({WorkerArguments(slot.id(), slot.launcher().kind, shared.programs),
                 absl::Seconds(options.hang_seconds)},
-               slot, compile_jobs_ + kOtherWorkers),
+               slot, compile_jobs_ + kOtherWorkers, MostWorkersForCalls()),
       verifier_(slot, workers_, caches.verdicts),
       runner_(slot.id(), planner_, selector_, caches.records, caches.verdicts, shared.leases),
       thread_(
@@ -179,8 +188,8 @@ absl::StatusOr<Selection> DeviceTuner::SelectVerified(const Problem& problem, Se
     if (!selection.ok()) return unverifiable.ok() ? selection.status() : unverifiable;
     const v1::Choice& choice = selection->choice;
     if (choice.verified() || choice.plan().launches().empty()) return selection;
-    absl::Status verdict =
-        verifier_.Verify(choice.plan(), selection->expected_seconds, should_stop);
+    absl::Status verdict = verifier_.Verify(choice.plan(), selection->expected_seconds,
+                                            Borrower::kClientCall, should_stop);
     if (verdict.ok() || IsCandidatesFault(verdict)) continue;
     // Another kernel may need less memory to be verified.
     if (!absl::IsResourceExhausted(verdict) || options.excluded.size() == kMostUnverifiable)

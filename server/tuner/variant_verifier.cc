@@ -24,8 +24,8 @@ v1::Candidate CandidateOf(const v1::LaunchPlan& plan) {
 }  // namespace
 
 absl::Status VariantVerifier::VerifyInWorker(const v1::LaunchPlan& plan, double expected_seconds,
-                                             const ShouldStop& should_stop) {
-  const std::shared_ptr<Worker> worker = workers_.Borrow();
+                                             Borrower borrower, const ShouldStop& should_stop) {
+  const std::shared_ptr<Worker> worker = workers_.Borrow(borrower);
   v1::WorkerRequest request;
   *request.mutable_verify() = CandidateOf(plan);
   RT_ASSIGN_OR_RETURN(const v1::WorkerReply reply, worker->Call(request, should_stop));
@@ -40,7 +40,7 @@ absl::Status VariantVerifier::VerifyInWorker(const v1::LaunchPlan& plan, double 
 }
 
 absl::Status VariantVerifier::Verify(const v1::LaunchPlan& plan, double expected_seconds,
-                                     const ShouldStop& should_stop) {
+                                     Borrower borrower, const ShouldStop& should_stop) {
   const std::string& variant = plan.variant();
   {
     const absl::MutexLock lock(&mutex_);
@@ -56,7 +56,7 @@ absl::Status VariantVerifier::Verify(const v1::LaunchPlan& plan, double expected
   RT_ASSIGN_OR_RETURN(const std::optional<v1::Failure> known, verdicts_.Find(variant));
   if (known) return ToStatus(*known);
 
-  absl::Status verdict = VerifyInWorker(plan, expected_seconds, should_stop);
+  absl::Status verdict = VerifyInWorker(plan, expected_seconds, borrower, should_stop);
   if (IsCandidatesFault(verdict)) {
     spdlog::warn("{}: rejected {}: {}", slot_.id(), BlueprintText(plan.blueprint()),
                  absl::CHexEscape(verdict.message()));
@@ -73,7 +73,7 @@ absl::Status VariantVerifier::Precompile(const v1::LaunchPlan& plan,
   if (std::ranges::none_of(plan.programs(), is_new)) return absl::OkStatus();
   v1::WorkerRequest request;
   *request.mutable_compile() = CandidateOf(plan);
-  return workers_.Borrow()->Call(request, should_stop).status();
+  return workers_.Borrow(Borrower::kClientCall)->Call(request, should_stop).status();
 }
 
 }  // namespace rooftune

@@ -22,7 +22,7 @@ class VariantVerifier {
   // The verdict on the plan's variant. If there is none yet, a worker compiles and verifies it,
   // once for all who ask. `expected_seconds` is for a run of the plan's own problem, in case no
   // smaller one reaches the variant.
-  absl::Status Verify(const v1::LaunchPlan& plan, double expected_seconds,
+  absl::Status Verify(const v1::LaunchPlan& plan, double expected_seconds, Borrower borrower,
                       const ShouldStop& should_stop);
 
   // Has a worker compile those of the plan's programs that are in no cache, since a compiler can
@@ -31,7 +31,7 @@ class VariantVerifier {
 
  private:
   absl::Status VerifyInWorker(const v1::LaunchPlan& plan, double expected_seconds,
-                              const ShouldStop& should_stop);
+                              Borrower borrower, const ShouldStop& should_stop);
 
   const DeviceSlot& slot_;
   WorkerPool& workers_;

@@ -46,7 +46,7 @@ std::vector<absl::Status> WorkerProfiler::VerifyAll(const Problem& problem,
       const double expected_seconds =
           uses_.planner.GuessedSeconds(problem, blueprints[i].routine());
       verdicts[i] = plan.ok()
-                        ? uses_.verifier.Verify(*plan, expected_seconds,
+                        ? uses_.verifier.Verify(*plan, expected_seconds, Borrower::kJob,
                                                 [&] { return should_stop_() || out_of_time(); })
                         : plan.status();
     }

@@ -13,15 +13,21 @@
 
 namespace rooftune {
 
+enum class Borrower { kJob, kClientCall };
+
 // Drivers compile one program at a time in a process, so parallel compiles take several workers.
 // Thread-safe, and must outlive what it lends.
 class WorkerPool {
  public:
-  WorkerPool(WorkerOptions options, DeviceSlot& slot, int size)
-      : options_(std::move(options)), slot_(slot), free_places_(size) {}
+  WorkerPool(WorkerOptions options, DeviceSlot& slot, int size, int most_for_calls)
+      : options_(std::move(options)),
+        slot_(slot),
+        free_places_(size),
+        free_call_places_(most_for_calls) {}
 
-  // Waits while all are lent. The worker comes back with the last pointer to it.
-  std::shared_ptr<Worker> Borrow();
+  // Waits while all are lent, or all that calls may have. The worker comes back with the last
+  // pointer to it.
+  std::shared_ptr<Worker> Borrow(Borrower borrower = Borrower::kJob);
 
   // Ends the workers that have not been needed for a while: each holds a context on the device.
   void EndIdleWorkers();
@@ -36,6 +42,9 @@ class WorkerPool {
   };
 
   bool HasPlace() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return free_places_ > 0; }
+  bool HasCallPlace() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return HasPlace() && free_call_places_ > 0;
+  }
 
   const WorkerOptions options_;
   DeviceSlot& slot_;
@@ -43,6 +52,7 @@ class WorkerPool {
 
   absl::Mutex mutex_;
   int free_places_ ABSL_GUARDED_BY(mutex_);
+  int free_call_places_ ABSL_GUARDED_BY(mutex_);
   std::deque<Idle> idle_ ABSL_GUARDED_BY(mutex_);  // The latest last.
 };
 

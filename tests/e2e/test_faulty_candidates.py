@@ -3,7 +3,6 @@
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -33,11 +32,6 @@ def failures(rt, problem):
 def check_product(rt):
     a, b = np.random.default_rng(0).integers(-3, 4, (2, 64, 64)).astype(np.float32)
     np.testing.assert_array_equal(rt.matmul(a, b).numpy(), a @ b)
-
-
-def workers_of(daemon):
-    tasks = Path(f"/proc/{daemon.process.pid}/task").glob("*/children")
-    return [Path("/proc", child) for task in tasks for child in task.read_text().split()]
 
 
 def test_each_fault_is_rejected_with_its_kind(start_toy):
@@ -103,7 +97,7 @@ def test_no_worker_outlives_the_daemon(start_toy):
     with daemon.connect() as rt:
         rt.best_kernel(PROBLEM)
         eventually(lambda: rt.jobs()[0].trials)
-    workers = workers_of(daemon)
+    workers = daemon.workers()
     assert workers
     daemon.stop(signal.SIGKILL)
 
@@ -122,7 +116,7 @@ def test_a_worker_that_was_stopped_or_killed_while_idle_is_replaced(start_toy, h
     daemon = start_toy("--policy", "never", "--hang-seconds", "600", guesses=[toy(1), toy(2)])
     with daemon.connect() as rt:
         check_product(rt)
-        for worker in workers_of(daemon):
+        for worker in daemon.workers():
             os.kill(int(worker.name), how)
         assert rt.pin(PROBLEM, toy(2)).verified
         check_product(rt)

@@ -1,5 +1,6 @@
 """rooftune usage and warm, and pausing all jobs."""
 
+import os
 import signal
 
 import numpy as np
@@ -66,6 +67,13 @@ def test_usage_survives_a_restart_and_warms_a_new_node(start_daemon):
         assert (rt.jobs(), rt.usage()) == ([], [])
         run_a_job(rt)
     assert programs(new) == warmed, "nothing was left to compile"
+
+
+def test_one_core_compiles_a_list_in_two_workers(start_daemon):
+    daemon = start_daemon(wrapper=("taskset", "-c", str(max(os.sched_getaffinity(0)))))
+    workload = "\n".join(f"{fold} f32 64x64" for fold in ("sum", "max", "min", "argmax"))
+    assert "4 of 4 problems are ready" in daemon.cli("warm", "-", input=workload).stdout
+    assert len(daemon.workers()) == 2
 
 
 def test_warm_names_a_bad_line_and_a_problem_that_cannot_run(cli):

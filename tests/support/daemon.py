@@ -117,6 +117,11 @@ class Daemon:
         self.stop(how)
         self.start()
 
+    def workers(self) -> list[Path]:
+        """Its child processes' folders in /proc."""
+        tasks = Path(f"/proc/{self.process.pid}/task").glob("*/children")
+        return [Path("/proc", child) for task in tasks for child in task.read_text().split()]
+
     def connect(self, *, device: str = "", policy: str | None = None) -> rooftune.Client:
         return rooftune.connect(self.address, device=device, policy=policy)
 
