@@ -1,10 +1,11 @@
 #include "server/daemon/pocl.h"
 
-#include <sched.h>
 #include <sys/sysinfo.h>
 
 #include <cstdlib>
 #include <system_error>
+
+#include "server/device/usable_cores.h"
 
 namespace rooftune {
 
@@ -15,9 +16,7 @@ void ConfigurePocl() {
 
   // Threads that wake for a short kernel often share one core, which halves its speed at random.
   // PoCL can pin thread i to core i, but it ignores the cores that the process was given.
-  cpu_set_t cores = {};
-  sched_getaffinity(0, sizeof cores, &cores);
-  if (CPU_COUNT(&cores) < get_nprocs_conf()) {
+  if (UsableCores() < get_nprocs_conf()) {
     unsetenv("POCL_AFFINITY");
   } else if (std::getenv("POCL_MAX_PTHREAD_COUNT") == nullptr &&
              std::getenv("POCL_CPU_MAX_CU_COUNT") == nullptr) {

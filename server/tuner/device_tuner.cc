@@ -1,7 +1,5 @@
 #include "server/tuner/device_tuner.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <map>
 #include <string>
@@ -13,6 +11,7 @@
 #include "absl/time/clock.h"
 #include "kernels/core/failure.h"
 #include "proto/status_macros.h"
+#include "server/device/usable_cores.h"
 #include "server/records/rules.h"
 #include "server/search/levels.h"
 #include "server/select/explain.h"
@@ -26,12 +25,6 @@ namespace {
 constexpr int kOtherWorkers = 2;
 // Launch overhead is much of such a kernel's time, so a miss gets it only a quick search.
 constexpr double kTinyKernelSeconds = 20e-6;
-
-int UsableCores() {
-  cpu_set_t cores = {};
-  sched_getaffinity(0, sizeof cores, &cores);
-  return CPU_COUNT(&cores);
-}
 
 // More workers than cores would finish a call's compiles no sooner, and each new one first loads
 // the compiler, which on PoCL takes longer than a compile. With two, one slow check holds up
