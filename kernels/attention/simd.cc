@@ -9,11 +9,13 @@
 #include "kernels/attention/tasks.h"
 #include "kernels/core/failure.h"
 #include "kernels/matmul/machine_model.h"
-#include "kernels/matmul/tensor_cores.h"
 #include "kernels/tensor/arithmetic.h"
 
 namespace rooftune {
 namespace {
+
+constexpr int kMostPanels = 16;
+constexpr int kMostTileN = 192;
 
 struct SimdTask {
   SimdTask(const Settings& settings, const v1::DeviceInfo& device)
@@ -62,15 +64,30 @@ class SimdAttention final : public RoutineFor<AttentionProblem> {
   SimdAttention()
       : RoutineFor("attention_simd", {kAttentionSimdCl, AttentionMergeSource()},
                    {{"vectors", {1, 2, 3, 4}},
-                    {"panels", {1, 2, 4, 8, 16}},
-                    {"tile_n", {24, 48, 96, 192}},
+                    {"panels", {1, 2, 4, 8, kMostPanels}},
+                    {"tile_n", {24, 48, 96, kMostTileN}},
                     {"split_keys", {0, 1, 2}}}) {}
+
+  // One panel for each task leaves the loops over panels untried.
+  std::vector<Settings> OtherPaths(const Settings& settings) const override {
+    if (settings.at("panels") > 1) return {};
+    Settings several = settings;
+    several["panels"] = 4;
+    several["tile_n"] = 96;
+    return {several};
+  }
 
  private:
   std::vector<Guess> InferFor(const AttentionProblem& problem,
                               const v1::DeviceInfo& device) const override {
     if (!IsCpu(device)) return {};
     const int vectors = device.simd_bytes() >= 64 ? 4 : 2;
+    const AttentionGeometry& geometry = problem.geometry();
+    // As the lengths grow, several queries come to fill wide panels and every core, and one does
+    // not.
+    const bool decodes = geometry.queries == 1;
+    const bool stays_narrow = decodes && geometry.rows() * 4 <= device.simd_bytes();
+    const bool will_split = decodes && 2 * geometry.kv_heads() <= device.identity().compute_units();
     std::vector<Guess> guesses;
     for (const auto& [used_vectors, panels] :
          {std::pair(1, 1), {vectors, 1}, {vectors, 4}, {vectors, 32 / vectors}}) {
@@ -80,13 +97,16 @@ class SimdAttention final : public RoutineFor<AttentionProblem> {
                                    {"tile_n", panels == 1 ? 24 : 96},
                                    {"split_keys", split_keys}};
         const SimdTask task(settings, device);
-        const AttentionTasks tasks = task.Tasks(problem.geometry(), device);
-        if (split_keys > 0 && tasks.splits == 1) continue;
-        const double cycles = SimdTaskCycles(problem.geometry(), task, tasks);
-        guesses.push_back({settings, AttentionEfficiency(problem, device, tasks, cycles)});
+        const AttentionTasks tasks = task.Tasks(geometry, device);
+        const bool for_any_size =
+            (used_vectors == 1) == stays_narrow && (split_keys > 0) == will_split;
+        if (split_keys > 0 && tasks.splits == 1 && !for_any_size) continue;
+        const double cycles = SimdTaskCycles(geometry, task, tasks);
+        guesses.push_back(
+            {settings, AttentionEfficiency(problem, device, tasks, cycles), for_any_size});
       }
     }
-    return BestGuesses(std::move(guesses));
+    return guesses;
   }
 
   absl::Status PlanFor(const AttentionProblem& problem, const Settings& settings,
@@ -100,14 +120,17 @@ class SimdAttention final : public RoutineFor<AttentionProblem> {
       return Unavailable("attention_simd takes at most 512 rows at a time");
     }
     const AttentionTasks tasks = task.Tasks(problem.geometry(), plan.device());
-    const Defines defines = AttentionDefines(problem, {{"lanes", task.lanes},
-                                                       {"vectors", task.vectors},
-                                                       {"panels", task.panels},
-                                                       {"block", task.block()},
-                                                       {"tile_n", task.tile_n},
-                                                       {"split_keys", tasks.writes_partials}});
+    const Defines defines = AttentionDefines(
+        problem, {{"lanes", task.lanes},
+                  {"vectors", task.vectors},
+                  {"most_panels", std::min(kMostPanels, kMostRows / task.panel_rows())},
+                  {"block", task.block()},
+                  {"most_tile_n", kMostTileN},
+                  {"split_keys", tasks.writes_partials}});
     tasks.Launch(problem, AttentionOperands(problem),
-                 {.program = plan.AddProgram(kAttentionSimdCl, defines), .name = "attention_simd"},
+                 {.program = plan.AddProgram(kAttentionSimdCl, defines),
+                  .name = "attention_simd",
+                  .args = {task.panels, task.tile_n}},
                  plan);
     return absl::OkStatus();
   }

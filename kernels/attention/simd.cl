@@ -2,8 +2,9 @@
 //
 // The lanes hold different rows, so the softmax never reduces across a vector, and both products
 // multiply vectors of rows by single elements of k or v. A *panel* is VECTORS such vectors, and a
-// task has PANELS of them. Each tile of TILE_N keys and values is copied once, as dense f32, and
-// used by every panel while it is in cache.
+// task has `task_panels` of them. Each tile of `tile_n` keys and values is copied once, as dense
+// f32, and used by every panel while it is in cache. The arrays are sized for MOST_PANELS and
+// MOST_TILE_N, so that one program serves every length.
 #include "kernels/attention/tasks.cl"
 #include "kernels/tensor/prefetch.cl"
 #include "kernels/tensor/serial_kernel.cl"
@@ -46,11 +47,13 @@ typedef struct {
   global const element_t* next;
   index_t stride;
   int rows_left;
+  int rows_per_block;
 } Lookahead;
 
-INLINE void prefetch_rows(Lookahead* ahead, int rows, int size) {
+INLINE void prefetch_rows(Lookahead* ahead, int size) {
   PLAIN_LOOP
-  for (; rows > 0 && ahead->rows_left > 0; rows--, ahead->rows_left--) {
+  for (int rows = ahead->rows_per_block; rows > 0 && ahead->rows_left > 0;
+       rows--, ahead->rows_left--) {
     UNROLL for (int column = 0; column < WIDEST_ROW; column += LINE_BYTES / sizeof(element_t)) {
       if (column < size) prefetch_line(ahead->next + column);
     }
@@ -111,7 +114,7 @@ INLINE void multiply_keys(Column* scores, const Panel* panel, const float* keys,
                           float scale, Lookahead* ahead) {
   PLAIN_LOOP
   for (int key = 0; key < count; key += BLOCK) {
-    prefetch_rows(ahead, (BLOCK + PANELS - 1) / PANELS, HEAD_SIZE);
+    prefetch_rows(ahead, HEAD_SIZE);
     floats_t products[BLOCK][VECTORS];
     multiply_block(products, BLOCK, keys + key * PITCH(HEAD_SIZE), PITCH(HEAD_SIZE), 1,
                    panel->queries, HEAD_SIZE);
@@ -189,7 +192,7 @@ INLINE void multiply_values(Panel* panel, const Column* weights, const float* va
   const int whole = VALUE_SIZE / BLOCK * BLOCK;
   PLAIN_LOOP
   for (int column = 0; column < whole; column += BLOCK) {
-    prefetch_rows(ahead, TILE_N * BLOCK / (VALUE_SIZE * PANELS) + 1, VALUE_SIZE);
+    prefetch_rows(ahead, VALUE_SIZE);
     add_value_columns(panel->sums + column, BLOCK, weights, values + column, count, correction);
   }
   if (whole < VALUE_SIZE) {
@@ -199,14 +202,15 @@ INLINE void multiply_values(Panel* panel, const Column* weights, const float* va
 }
 
 SERIAL_KERNEL(attention_simd,
-              (ATTENTION_INPUTS, global result_t* results, const TaskGrid grid, float scale),
-              (q, k, v, mask, counts, geometry, results, grid, scale)) {
-  Panel panels[PANELS];
-  Column scores[TILE_N];
-  float keys[TILE_N * PITCH(HEAD_SIZE)] __attribute__((aligned(64)));
-  float values[TILE_N * PITCH(VALUE_SIZE)] __attribute__((aligned(64)));
+              (ATTENTION_INPUTS, global result_t* results, const TaskGrid grid, float scale,
+               index_t task_panels, index_t tile_n),
+              (q, k, v, mask, counts, geometry, results, grid, scale, task_panels, tile_n)) {
+  Panel panels[MOST_PANELS];
+  Column scores[MOST_TILE_N];
+  float keys[MOST_TILE_N * PITCH(HEAD_SIZE)] __attribute__((aligned(64)));
+  float values[MOST_TILE_N * PITCH(VALUE_SIZE)] __attribute__((aligned(64)));
   const Task task =
-      task_of_group(GROUP_NUMBER, &geometry, &grid, counts, PANELS * PANEL_ROWS, TILE_N);
+      task_of_group(GROUP_NUMBER, &geometry, &grid, counts, task_panels * PANEL_ROWS, tile_n);
   const int used_panels = (task.rows + PANEL_ROWS - 1) / PANEL_ROWS;
 
   PLAIN_LOOP
@@ -229,13 +233,15 @@ SERIAL_KERNEL(attention_simd,
     }
   }
 
-  for (index_t key = task.first_key; key < task.end_key; key += TILE_N) {
-    const int tile_keys = min(task.end_key - key, (index_t)TILE_N);
-    const int next_keys = min(task.end_key - key - tile_keys, (index_t)TILE_N);
+  for (index_t key = task.first_key; key < task.end_key; key += tile_n) {
+    const int tile_keys = min(task.end_key - key, tile_n);
+    const int next_keys = min(task.end_key - key - tile_keys, tile_n);
     global const element_t* k_tile = k + task.at.k + key * geometry.k.row;
     global const element_t* v_tile = v + task.at.v + key * geometry.v.row;
-    Lookahead k_ahead = {k_tile + tile_keys * geometry.k.row, geometry.k.row, next_keys};
-    Lookahead v_ahead = {v_tile + tile_keys * geometry.v.row, geometry.v.row, next_keys};
+    Lookahead k_ahead = {k_tile + tile_keys * geometry.k.row, geometry.k.row, next_keys,
+                         (BLOCK + used_panels - 1) / used_panels};
+    Lookahead v_ahead = {v_tile + tile_keys * geometry.v.row, geometry.v.row, next_keys,
+                         tile_n * BLOCK / (VALUE_SIZE * used_panels) + 1};
     copy_tile(keys, HEAD_SIZE, k_tile, &geometry.k, tile_keys);
     copy_tile(values, VALUE_SIZE, v_tile, &geometry.v, tile_keys);
 

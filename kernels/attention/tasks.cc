@@ -98,8 +98,9 @@ void AttentionTasks::Launch(const AttentionProblem& problem, const AttentionOper
     const int64_t partials = geometry.kv_heads() * geometry.rows() * splits;
     results = plan.AddScratch(kF32, partials * 4 * (PartialQuads(geometry) + 1));
   }
-  kernel.args = operands.Args(problem, {results, Arg::Indices(std::array{row_tiles, splits}),
-                                        Arg::Constant(problem.scale())});
+  kernel.args.insert(kernel.args.begin(), {results, Arg::Indices(std::array{row_tiles, splits}),
+                                           Arg::Constant(problem.scale())});
+  kernel.args = operands.Args(problem, kernel.args);
   kernel.groups = count;
   plan.Launch(std::move(kernel));
   if (writes_partials) LaunchMerge(problem, results, splits, plan);

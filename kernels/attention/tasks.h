@@ -36,7 +36,8 @@ struct AttentionTasks {
                             int tile_rows, int step_keys, int split_keys);
 
   // Adds the launch of `kernel`, and the merge if the keys are split. The kernel's parameters are
-  // ATTENTION_INPUTS, the results, a TaskGrid and the scale. This sets its arguments and groups.
+  // ATTENTION_INPUTS, the results, a TaskGrid, the scale, and then those of `kernel.args`. This
+  // adds the other arguments, and sets the groups.
   void Launch(const AttentionProblem& problem, const AttentionOperands& operands, Kernel kernel,
               PlanBuilder& plan) const;
 

@@ -1,6 +1,7 @@
 #include "kernels/catalog/catalog.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
@@ -44,12 +45,21 @@ absl::StatusOr<v1::LaunchPlan> Catalog::Prepare(const Problem& problem,
 
 Catalog::RankedGuesses Catalog::Guesses(const Problem& problem,
                                         const v1::DeviceInfo& device) const {
+  constexpr double kLeastShareForAnySize = 0.5;
   RankedGuesses ranked;
+  std::optional<RankedGuesses::iterator> general;  // The best guess that is for any size.
   for (const RoutinePtr& routine : routines_) {
     if (!routine->Handles(problem)) continue;
     for (const Guess& guess : routine->Infer(problem, device)) {
-      ranked.emplace(guess.efficiency, routine->BlueprintFor(guess.settings));
+      const auto added = ranked.emplace(guess.efficiency, routine->BlueprintFor(guess.settings));
+      if (guess.for_any_size && (!general || guess.efficiency > (*general)->first)) general = added;
     }
+  }
+  if (general && (*general)->first >= kLeastShareForAnySize * ranked.begin()->first) {
+    const double best = ranked.begin()->first;
+    auto promoted = ranked.extract(*general);
+    promoted.key() = best;
+    ranked.insert(ranked.begin(), std::move(promoted));  // The hint puts it before its equals.
   }
   return ranked;
 }

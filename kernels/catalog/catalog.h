@@ -33,7 +33,8 @@ class Catalog {
                                          const v1::Blueprint& blueprint,
                                          bool force_wide = false) const;
 
-  // All routines' guesses, by the efficiency that they expect. Prepare may refuse some.
+  // All routines' guesses, by the efficiency that they expect, but see Guess::for_any_size. Prepare
+  // may refuse some.
   using RankedGuesses = std::multimap<double, v1::Blueprint, std::greater<>>;
   RankedGuesses Guesses(const Problem& problem, const v1::DeviceInfo& device) const;
 

@@ -36,6 +36,9 @@ struct Guess {
   // The share of the roofline that it expects. Guesses of all routines are ranked by this: the
   // first serves until the key is tuned, and the search starts from the first few.
   double efficiency = 0;
+  // Whether the routine guesses this same program at every size. Unless it is far slower than the
+  // best guess it then comes first, so that a growing length compiles nothing.
+  bool for_any_size = false;
 };
 
 // Immutable and thread-safe. New routines derive from RoutineFor.
@@ -56,6 +59,10 @@ class Routine {
   // A few guesses, or none if the routine is not worth trying on this problem and device. It may
   // still be forced there. Guesses that Prepare refuses are passed over.
   virtual std::vector<Guess> Infer(const Problem& problem, const v1::DeviceInfo& device) const = 0;
+
+  // Other settings that have the same variant, but take another path through its code. They share
+  // its verdict, so they are verified with it.
+  virtual std::vector<Settings> OtherPaths(const Settings& /*settings*/) const { return {}; }
 
   // Every blueprint that Prepare accepts.
   std::vector<v1::Blueprint> Blueprints(const Problem& problem, const v1::DeviceInfo& device) const;

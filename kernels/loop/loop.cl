@@ -112,7 +112,7 @@ INLINE Run open_run(Run run, const Geometry* geometry, index_t row, index_t run_
 #define MOVE_POINTER(name, dtype, stride, access) run.name += name##_at;
   OPERANDS(START_ADDRESS)
   index_t position = run_in_row * geometry->rows + row;
-#pragma unroll
+  UNROLL_AXES
   for (int axis = 0; axis < MAX_RANK; axis++) {
     index_t coordinate = position;
     const bool is_last = axis + 1 == geometry->run_shape.rank;

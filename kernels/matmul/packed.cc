@@ -1,7 +1,9 @@
+#include "kernels/matmul/packed.h"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "kernels/core/failure.h"
@@ -42,12 +44,6 @@ struct Blocking {
   int columns;
 };
 
-// How the product is cut into groups.
-struct PackedCut {
-  TaskSize task;
-  double cycles = std::numeric_limits<double>::infinity();  // An estimate.
-};
-
 double TaskCycles(const TaskSize& task, const OrientedProduct& product, const Blocking& blocking,
                   const MachineModel& machine) {
   const auto rows = static_cast<double>(task.rows);
@@ -72,13 +68,13 @@ double TaskCycles(const TaskSize& task, const OrientedProduct& product, const Bl
 }
 
 // Gives tasks of these columns and depth the rows that fill `waves` waves of groups, or a few more.
-PackedCut CutRows(TaskSize task, int waves, const OrientedProduct& product,
-                  const Blocking& blocking, const MachineModel& machine) {
+TaskCut CutRows(TaskSize task, int waves, const OrientedProduct& product, const Blocking& blocking,
+                const MachineModel& machine) {
   task.rows = product.rows().outer;
   const int64_t parts = product.CountParts(task);
   const int64_t per_row_block = product.CountTiles(task) * parts;
   const int64_t least = std::max<int64_t>(waves, CeilDiv(per_row_block, machine.units));
-  PackedCut best;
+  TaskCut best;
   for (int64_t count = least; count <= 2 * least + 1; count += 1 + least / 4) {
     const int64_t row_blocks = count * machine.units / per_row_block;
     task.rows = RoundUp(CeilDiv(product.rows().outer, row_blocks), blocking.tile_rows);
@@ -86,28 +82,6 @@ PackedCut CutRows(TaskSize task, int waves, const OrientedProduct& product,
     const double cycles =
         static_cast<double>(per_unit) * TaskCycles(task, product, blocking, machine);
     if (cycles < best.cycles) best = {task, cycles};
-  }
-  return best;
-}
-
-// Tries the ways to cut k, columns and rows, and keeps the one that should end first.
-PackedCut CutIntoTasks(const OrientedProduct& product, const Settings& settings,
-                       const Blocking& blocking, const MachineModel& machine) {
-  constexpr int64_t kDepthStep = 16;
-  const bool split_k = settings.at("split_k") == 1;
-  const int64_t least_blocks = CeilDiv(product.columns().outer, blocking.columns);
-  PackedCut best;
-  for (int64_t parts = 1; parts <= (split_k ? machine.units : 1); parts *= 2) {
-    for (int64_t more = 0; more < 2 * machine.units; more += 1 + more / 8) {
-      const int64_t columns = CeilDiv(product.columns().outer, least_blocks + more);
-      const TaskSize task = {.columns = RoundUp(columns, blocking.panel_columns()),
-                             .depth = product.DepthOfParts(parts, kDepthStep)};
-      PackedCut cut = CutRows(task, settings.at("waves"), product, blocking, machine);
-      if (split_k) {
-        cut.cycles += machine.SplitCycles(parts * product.problem().outputs()[0].elements());
-      }
-      if (cut.cycles < best.cycles) best = cut;
-    }
   }
   return best;
 }
@@ -136,29 +110,11 @@ class PackedMatmul final : public MatmulRoutine {
                          bool transposed) {
     const MachineModel machine(problem, device);
     const OrientedProduct product(problem, transposed);
-    const int lanes = SimdLanes(problem, device);
-    // With AVX-512 come 32 registers and a larger L2 cache.
-    const bool large = device.simd_bytes() >= 64;
-    const int block_kib = large ? 512 : 256;
-    const int64_t vectors = CeilDiv(product.columns().outer, lanes);
-    const int tile_vectors = static_cast<int>(std::min<int64_t>(vectors, large ? 4 : 2));
-    const int tile_rows = tile_vectors <= (large ? 2 : 1) ? 12 : 6;
-    // Few columns leave room for deep blocks, which update C less often.
-    const int64_t fitting_depth = block_kib * 1024 / (vectors * lanes * machine.sum_bytes);
-    const int block_depth = fitting_depth >= 1024 ? 1024 : (fitting_depth >= 512 ? 512 : 256);
-
+    Settings settings = PackedSettings(product, device, /*narrow_tiles=*/true);
     Guess best;
     for (const int split_k : {0, 1}) {
-      const Settings settings = {{"tile_rows", tile_rows},
-                                 {"tile_vectors", tile_vectors},
-                                 {"block_depth", block_depth},
-                                 {"block_kib", block_kib},
-                                 {"transposed", transposed ? 1 : 0},
-                                 {"waves", 1},
-                                 {"split_k", split_k}};
-      const Blocking blocking(settings, lanes, machine.sum_bytes);
-      const double efficiency =
-          machine.Efficiency(CutIntoTasks(product, settings, blocking, machine).cycles);
+      settings["split_k"] = split_k;
+      const double efficiency = machine.Efficiency(CutPacked(product, settings, device).cycles);
       if (efficiency > best.efficiency) best = {settings, efficiency};
     }
     return best;
@@ -166,38 +122,93 @@ class PackedMatmul final : public MatmulRoutine {
 
   absl::Status PlanProduct(const MatmulProblem& problem, const Settings& settings,
                            PlanBuilder& plan) const override {
-    if (plan.device().kind() == v1::DEVICE_KIND_GPU) {
-      return Unavailable("its private arrays are too large for a GPU");
-    }
-    const MachineModel machine(problem, plan.device());
     const OrientedProduct product(problem, settings.at("transposed") == 1);
-    const Blocking blocking(settings, SimdLanes(problem, plan.device()), machine.sum_bytes);
     constexpr int kMostSums = 24;
-    if (blocking.tile_rows * blocking.tile_vectors > kMostSums) {
+    if (settings.at("tile_rows") * settings.at("tile_vectors") > kMostSums) {
       return InvalidConfig(absl::StrFormat("a tile of %d x %d vectors exceeds %d registers",
-                                           blocking.tile_rows, blocking.tile_vectors, kMostSums));
+                                           settings.at("tile_rows"), settings.at("tile_vectors"),
+                                           kMostSums));
     }
-    const Defines defines =
-        MatmulDefines(problem, {{"lanes", blocking.lanes},
-                                {"tile_rows", blocking.tile_rows},
-                                {"tile_vectors", blocking.tile_vectors},
-                                {"most_depth", kMostBlockDepth},
-                                {"most_panel_bytes", kMostBlockKib * 1024},
-                                {"rows_depth_major", product.rows().depth_major() ? 1 : 0},
-                                {"columns_depth_major", product.columns().depth_major() ? 1 : 0}});
-    // Sums are added up in the first output, unless that is too narrow or of another dtype.
-    const bool second_stage = settings.at("split_k") == 1 || IsHalf(problem.output_dtype()) ||
-                              problem.outputs()[0].dtype != problem.output_dtype();
-    product.Launch(
-        {.program = product.AddProgram(kMatmulPackedCl, defines, second_stage, kSpanLength, plan),
-         .name = "matmul_packed",
-         .args = {blocking.depth}},
-        CutIntoTasks(product, settings, blocking, machine).task, second_stage, plan);
-    return absl::OkStatus();
+    return LaunchPacked(product, settings,
+                        {.task = CutPacked(product, settings, plan.device()).task,
+                         .block_depth = settings.at("block_depth"),
+                         .defines = MatmulDefines(problem, {})},
+                        plan);
   }
 };
 
 }  // namespace
+
+Settings PackedSettings(const OrientedProduct& product, const v1::DeviceInfo& device,
+                        bool narrow_tiles) {
+  const int lanes = SimdLanes(product.problem(), device);
+  // With AVX-512 come 32 registers and a larger L2 cache.
+  const bool large = device.simd_bytes() >= 64;
+  const int block_kib = large ? 512 : 256;
+  const int64_t vectors = CeilDiv(product.columns().outer, lanes);
+  const int widest = large ? 4 : 2;
+  const int tile_vectors = narrow_tiles && vectors < widest ? static_cast<int>(vectors) : widest;
+  // Few columns leave room for deep blocks, which update C less often.
+  const int64_t fitting_depth =
+      block_kib * 1024 / (vectors * lanes * SizeOf(product.problem().accumulation_dtype()));
+  return {{"tile_rows", tile_vectors <= widest / 2 ? 12 : 6},
+          {"tile_vectors", tile_vectors},
+          {"block_depth", fitting_depth >= 1024 ? 1024 : (fitting_depth >= 512 ? 512 : 256)},
+          {"block_kib", block_kib},
+          {"transposed", product.transposed() ? 1 : 0},
+          {"waves", 1},
+          {"split_k", 0}};
+}
+
+// Tries the ways to cut k, columns and rows, and keeps the one that should end first.
+TaskCut CutPacked(const OrientedProduct& product, const Settings& settings,
+                  const v1::DeviceInfo& device) {
+  constexpr int64_t kDepthStep = 16;
+  const MachineModel machine(product.problem(), device);
+  const Blocking blocking(settings, SimdLanes(product.problem(), device), machine.sum_bytes);
+  const bool split_k = settings.at("split_k") == 1;
+  const int64_t least_blocks = CeilDiv(product.columns().outer, blocking.columns);
+  TaskCut best;
+  for (int64_t parts = 1; parts <= (split_k ? machine.units : 1); parts *= 2) {
+    for (int64_t more = 0; more < 2 * machine.units; more += 1 + more / 8) {
+      const int64_t columns = CeilDiv(product.columns().outer, least_blocks + more);
+      const TaskSize task = {.columns = RoundUp(columns, blocking.panel_columns()),
+                             .depth = product.DepthOfParts(parts, kDepthStep)};
+      TaskCut cut = CutRows(task, settings.at("waves"), product, blocking, machine);
+      if (split_k) {
+        cut.cycles += machine.SplitCycles(parts * product.problem().outputs()[0].elements());
+      }
+      if (cut.cycles < best.cycles) best = cut;
+    }
+  }
+  return best;
+}
+
+absl::Status LaunchPacked(const OrientedProduct& product, const Settings& settings,
+                          PackedLaunch launch, PlanBuilder& plan) {
+  if (plan.device().kind() == v1::DEVICE_KIND_GPU) {
+    return Unavailable("its private arrays are too large for a GPU");
+  }
+  const MatmulProblem& problem = product.problem();
+  launch.defines.Set("LANES", SimdLanes(problem, plan.device()))
+      .Set("TILE_ROWS", settings.at("tile_rows"))
+      .Set("TILE_VECTORS", settings.at("tile_vectors"))
+      .Set("MOST_DEPTH", kMostBlockDepth)
+      .Set("MOST_PANEL_BYTES", int64_t{kMostBlockKib} * 1024)
+      .Set("ROWS_DEPTH_MAJOR", product.rows().depth_major() ? 1 : 0)
+      .Set("COLUMNS_DEPTH_MAJOR", product.columns().depth_major() ? 1 : 0);
+  // Sums are added up in the first output, unless that is too narrow or of another dtype.
+  const bool second_stage = settings.at("split_k") == 1 || IsHalf(problem.output_dtype()) ||
+                            problem.outputs()[0].dtype != problem.output_dtype();
+  product.Launch({.program = product.AddProgram(kMatmulPackedCl, std::move(launch.defines),
+                                                second_stage, kSpanLength, plan),
+                  .name = "matmul_packed",
+                  .args = {launch.block_depth, launch.streams ? 1 : 0}},
+                 launch.task, second_stage, plan);
+  return absl::OkStatus();
+}
+
+std::string_view PackedSource() { return kMatmulPackedCl; }
 
 RoutinePtr MakePackedMatmul() { return std::make_shared<PackedMatmul>(); }
 

@@ -14,13 +14,15 @@ RoutinePtr MakeTiledMatmul();
 RoutinePtr MakeSkinnyMatmul();
 RoutinePtr MakePackedMatmul();
 RoutinePtr MakeStreamedMatmul();
+RoutinePtr MakeGeneralMatmul();
 RoutinePtr MakeMmaMatmul();
 RoutinePtr MakeWgmmaMatmul();
 
 inline std::vector<RoutinePtr> MatmulRoutines() {
   return {
-      MakeNaiveMatmul(),  MakeDirectMatmul(),   MakeTiledMatmul(), MakeSkinnyMatmul(),
-      MakePackedMatmul(), MakeStreamedMatmul(), MakeMmaMatmul(),   MakeWgmmaMatmul(),
+      MakeNaiveMatmul(),   MakeDirectMatmul(), MakeTiledMatmul(),
+      MakeSkinnyMatmul(),  MakePackedMatmul(), MakeStreamedMatmul(),
+      MakeGeneralMatmul(), MakeMmaMatmul(),    MakeWgmmaMatmul(),
   };
 }
 

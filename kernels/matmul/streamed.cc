@@ -1,3 +1,5 @@
+#include "kernels/matmul/streamed.h"
+
 #include <algorithm>
 #include <numeric>
 
@@ -12,11 +14,10 @@
 #include "kernels/matmul/streamed.cl.h"
 #include "kernels/matmul/task_grid.h"
 #include "kernels/tensor/arithmetic.h"
+#include "proto/status_macros.h"
 
 namespace rooftune {
 namespace {
-
-bool HasLines(const MatmulOperand& wide) { return wide.depth_major() || wide.outer_major(); }
 
 // Cuts the columns into even blocks of at most `block_columns`. To fill whole waves of groups, it
 // then either splits k or makes more blocks.
@@ -38,9 +39,82 @@ TaskSize StreamedTask(const OrientedProduct& product, const Settings& settings, 
   return task;
 }
 
-double StreamedCycles(const MatmulProblem& problem, const Settings& settings,
-                      const MachineModel& machine) {
-  const OrientedProduct product = OrientedProduct::Narrow(problem);
+class StreamedMatmul final : public MatmulRoutine {
+ public:
+  StreamedMatmul()
+      : MatmulRoutine("matmul_streamed", {kMatmulStreamedCl, SplitKSource()},
+                      {{"rows", {1, 2, 4, 8, 16}},
+                       {"streams", {1, 2, 3, 4, 6, 8}},
+                       {"block_columns", {256, 512, 1024, 2048, 4096, 8192}},
+                       {"split_k", {0, 1}}}) {}
+
+ private:
+  std::vector<Guess> InferFor(const MatmulProblem& problem,
+                              const v1::DeviceInfo& device) const override {
+    constexpr int64_t kMostRows = 32;
+    const OrientedProduct product = OrientedProduct::Narrow(problem);
+    if (!IsCpu(device) || product.rows().outer > kMostRows ||
+        !CheckHasLines(product.columns()).ok())
+      return {};
+    const MachineModel machine(problem, device);
+    const bool dots = product.columns().depth_major();
+    const auto rows = static_cast<int>(Anchor(product.rows().outer, dots ? 4 : 16));
+    std::vector<Guess> guesses;
+    for (const int split_k : {0, 1}) {
+      const Settings settings = {{"rows", rows},
+                                 {"streams", dots && rows == 4 ? 3 : 4},
+                                 {"block_columns", std::min(4096, 8192 / rows)},
+                                 {"split_k", split_k}};
+      guesses.push_back(
+          {settings, machine.Efficiency(CutStreamed(product, settings, device).cycles)});
+    }
+    return guesses;
+  }
+
+  absl::Status PlanProduct(const MatmulProblem& problem, const Settings& settings,
+                           PlanBuilder& plan) const override {
+    constexpr int kChunkBytes = 32 << 10;
+    constexpr int kMostSumBytes = 512 << 10;
+    const OrientedProduct product = OrientedProduct::Narrow(problem);
+    if (plan.device().kind() == v1::DEVICE_KIND_GPU) {
+      return Unavailable("its private arrays are too large for a GPU");
+    }
+    RT_RETURN_IF_ERROR(CheckHasLines(product.columns()));
+    const int row_bytes = settings.at("rows") * SizeOf(problem.accumulation_dtype());
+    if (row_bytes * settings.at("block_columns") > kMostSumBytes) {
+      return Unavailable(absl::StrFormat("its sums take %d bytes of private memory, more than %d",
+                                         row_bytes * settings.at("block_columns"), kMostSumBytes));
+    }
+
+    const Defines defines =
+        MatmulDefines(problem, settings)
+            .Set("SECOND_STAGE", settings.at("split_k"))
+            .Set("LANES", SimdLanes(problem, plan.device()))
+            .Set("CHUNK_DEPTH", kChunkBytes / row_bytes / 48 * 48)
+            .Set("COLUMNS_DEPTH_MAJOR", product.columns().depth_major() ? 1 : 0);
+    const bool second_stage = settings.at("split_k") == 1;
+    product.Launch(
+        {.program = product.AddProgram(kMatmulStreamedCl, defines, second_stage, kSpanLength, plan),
+         .name = "matmul_streamed"},
+        StreamedTask(product, settings, plan.device().identity().compute_units()), second_stage,
+        plan);
+    return absl::OkStatus();
+  }
+};
+
+}  // namespace
+
+absl::Status CheckHasLines(const MatmulOperand& wide) {
+  if (wide.depth_major() || wide.outer_major()) return absl::OkStatus();
+  return Unavailable(
+      absl::StrFormat("the streamed operand has strides %d and %d, and one must be 1",
+                      wide.outer_stride, wide.depth_stride));
+}
+
+TaskCut CutStreamed(const OrientedProduct& product, const Settings& settings,
+                    const v1::DeviceInfo& device) {
+  const MatmulProblem& problem = product.problem();
+  const MachineModel machine(problem, device);
   const TaskSize task = StreamedTask(product, settings, machine.units);
   const auto rows = static_cast<double>(task.rows);
   const auto depth = static_cast<double>(task.depth);
@@ -56,74 +130,9 @@ double StreamedCycles(const MatmulProblem& problem, const Settings& settings,
   const int64_t parts = product.CountParts(task);
   const int64_t per_unit = CeilDiv(product.CountTiles(task) * parts, machine.units);
   const double split = machine.SplitCycles(parts * problem.outputs()[0].elements());
-  return static_cast<double>(per_unit) * task_cycles + (settings.at("split_k") == 1 ? split : 0);
+  return {task,
+          static_cast<double>(per_unit) * task_cycles + (settings.at("split_k") == 1 ? split : 0)};
 }
-
-class StreamedMatmul final : public MatmulRoutine {
- public:
-  StreamedMatmul()
-      : MatmulRoutine("matmul_streamed", {kMatmulStreamedCl, SplitKSource()},
-                      {{"rows", {1, 2, 4, 8, 16}},
-                       {"streams", {1, 2, 3, 4, 6, 8}},
-                       {"block_columns", {256, 512, 1024, 2048, 4096, 8192}},
-                       {"split_k", {0, 1}}}) {}
-
- private:
-  std::vector<Guess> InferFor(const MatmulProblem& problem,
-                              const v1::DeviceInfo& device) const override {
-    constexpr int64_t kMostRows = 32;
-    const OrientedProduct product = OrientedProduct::Narrow(problem);
-    if (!IsCpu(device) || product.rows().outer > kMostRows || !HasLines(product.columns()))
-      return {};
-    const MachineModel machine(problem, device);
-    const bool dots = product.columns().depth_major();
-    const auto rows = static_cast<int>(Anchor(product.rows().outer, dots ? 4 : 16));
-    std::vector<Guess> guesses;
-    for (const int split_k : {0, 1}) {
-      const Settings settings = {{"rows", rows},
-                                 {"streams", dots && rows == 4 ? 3 : 4},
-                                 {"block_columns", std::min(4096, 8192 / rows)},
-                                 {"split_k", split_k}};
-      guesses.push_back({settings, machine.Efficiency(StreamedCycles(problem, settings, machine))});
-    }
-    return guesses;
-  }
-
-  absl::Status PlanProduct(const MatmulProblem& problem, const Settings& settings,
-                           PlanBuilder& plan) const override {
-    constexpr int kChunkBytes = 32 << 10;
-    constexpr int kMostSumBytes = 512 << 10;
-    const OrientedProduct product = OrientedProduct::Narrow(problem);
-    if (plan.device().kind() == v1::DEVICE_KIND_GPU) {
-      return Unavailable("its private arrays are too large for a GPU");
-    }
-    if (!HasLines(product.columns())) {
-      return Unavailable(
-          absl::StrFormat("the wider operand has strides %d and %d, and one must be 1",
-                          product.columns().outer_stride, product.columns().depth_stride));
-    }
-    const int row_bytes = settings.at("rows") * SizeOf(problem.accumulation_dtype());
-    if (row_bytes * settings.at("block_columns") > kMostSumBytes) {
-      return Unavailable(absl::StrFormat("its sums take %d bytes of private memory, more than %d",
-                                         row_bytes * settings.at("block_columns"), kMostSumBytes));
-    }
-
-    const Defines defines = MatmulDefines(problem, settings)
-                                .Set("SECOND_STAGE", settings.at("split_k"))
-                                .Set("LANES", SimdLanes(problem, plan.device()))
-                                .Set("CHUNK_DEPTH", kChunkBytes / row_bytes / 48 * 48)
-                                .Set("WIDE_DEPTH_MAJOR", product.columns().depth_major() ? 1 : 0);
-    const bool second_stage = settings.at("split_k") == 1;
-    product.Launch(
-        {.program = product.AddProgram(kMatmulStreamedCl, defines, second_stage, kSpanLength, plan),
-         .name = "matmul_streamed"},
-        StreamedTask(product, settings, plan.device().identity().compute_units()), second_stage,
-        plan);
-    return absl::OkStatus();
-  }
-};
-
-}  // namespace
 
 RoutinePtr MakeStreamedMatmul() { return std::make_shared<StreamedMatmul>(); }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <string_view>
 
 #include "kernels/core/plan_builder.h"
@@ -16,6 +17,12 @@ struct TaskSize {
   int64_t rows = 1;
   int64_t columns = 1;
   int64_t depth = 1;
+};
+
+// How a product is cut into groups.
+struct TaskCut {
+  TaskSize task;
+  double cycles = std::numeric_limits<double>::infinity();  // An estimate for all of them.
 };
 
 // A product seen either as it is or transposed: C' = B' x A'. The problem must outlive it.

@@ -46,7 +46,8 @@ class SimdQuantizedMatmul final : public QuantizedRoutine {
                               problem.shape().n() * problem.shape().k());
       guesses.push_back({{{"rows", rows}, {"vectors", vectors}, {"chunk_kib", 32}, {"tiles", 16}},
                          machine.Efficiency(products / machine.products_per_cycle /
-                                            static_cast<double>(machine.units))});
+                                            static_cast<double>(machine.units)),
+                         /*for_any_size=*/rows == 4 && ActivationRows(problem) > 1});
     }
     return guesses;
   }

@@ -37,7 +37,6 @@ class SimdReduce final : public RoutineFor<ReduceProblem> {
     if (!across_) {
       // A strip of one cache line reads memory in order.
       settings["strip"] = std::max(64 / SizeOf(problem.dtype()), 16);
-      settings["depth"] = shape.run_length() >= 512 || IsSmallReduction(shape) ? 8 : 4;
       settings["by_axis"] = 0;
     }
     return {{.settings = settings, .efficiency = 0.85}};

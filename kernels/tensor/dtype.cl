@@ -20,6 +20,12 @@ typedef long index_t;
 typedef int index_t;
 #endif
 
+#if defined(__x86_64__) || defined(__aarch64__)
+#define ON_CPU 1
+#else
+#define ON_CPU 0
+#endif
+
 #define INLINE static inline __attribute__((always_inline))
 #define GROUP_SIZE_IS(n) __attribute__((reqd_work_group_size(n, 1, 1)))
 

@@ -6,7 +6,7 @@
 // Asks for a line to be brought into the L2 cache. The address need not be valid. OpenCL's own
 // prefetch() does nothing on PoCL.
 INLINE void prefetch_line(global const void* address) {
-#if defined(__x86_64__) || defined(__aarch64__)
+#if ON_CPU
   __builtin_prefetch((const void*)(size_t)address, /*write=*/0, /*locality=*/2);
 #endif
 }

@@ -7,7 +7,7 @@
 // not call get_group_id or the like, or PoCL inlines it all the same.
 #include "kernels/tensor/dtype.cl"
 
-#if defined(__x86_64__) || defined(__aarch64__)
+#if ON_CPU
 #define GROUP_NUMBER group_number
 #define BODY_PARAMETERS(...) (size_t GROUP_NUMBER, __VA_ARGS__)
 #define BODY_ARGUMENTS(...) (get_group_id(0), __VA_ARGS__)

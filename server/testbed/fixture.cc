@@ -102,7 +102,7 @@ absl::Status Fixture::CheckInputsUntouched() {
     if (problem_->overwritten_input() == i || before.size() > kMaxRereadInputBytes) continue;
     HostBuffer after(before.size());
     RT_RETURN_IF_ERROR(testbed_.Download(input_buffers_[i].inner, after));
-    if (after != before) {
+    if (!SameBytes(after, before)) {
       return Failed(v1::FAILURE_KIND_OUT_OF_BOUNDS,
                     absl::StrFormat("%s: it wrote to input %d", problem_->Text(), i));
     }

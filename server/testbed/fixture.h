@@ -2,6 +2,7 @@
 #ifndef ROOFTUNE_SERVER_TESTBED_FIXTURE_H_
 #define ROOFTUNE_SERVER_TESTBED_FIXTURE_H_
 
+#include <cstring>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -10,6 +11,11 @@
 #include "server/testbed/testbed.h"
 
 namespace rooftune {
+
+// Faster than ==, which libstdc++ 12 applies to one std::byte at a time.
+inline bool SameBytes(const HostBuffer& a, const HostBuffer& b) {
+  return a.size() == b.size() && (a.empty() || std::memcmp(a.data(), b.data(), a.size()) == 0);
+}
 
 // Every buffer that a kernel sees lies between two guards of poison, and outputs and scratch
 // start full of it. So a stray write is found, a stray read spoils the result, and nothing is

@@ -1,6 +1,7 @@
 #include "server/testbed/verifier.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "kernels/core/failure.h"
@@ -23,6 +24,16 @@ bool SameLaunches(const v1::LaunchPlan& a, const v1::LaunchPlan& b) {
   return std::ranges::equal(a.launches(), b.launches(), {}, bytes, bytes);
 }
 
+// The blueprint, and those that take the other paths through its code.
+std::vector<v1::Blueprint> PathsOf(const Catalog& catalog, const v1::Blueprint& blueprint) {
+  const Routine& routine = *catalog.Find(blueprint.routine());
+  std::vector<v1::Blueprint> paths = {blueprint};
+  for (const Settings& settings : routine.OtherPaths(routine.FullSettings(blueprint))) {
+    paths.push_back(routine.BlueprintFor(settings));
+  }
+  return paths;
+}
+
 }  // namespace
 
 std::vector<TestPlans> TestPlansFor(const Catalog& catalog, const v1::DeviceInfo& device,
@@ -30,15 +41,19 @@ std::vector<TestPlans> TestPlansFor(const Catalog& catalog, const v1::DeviceInfo
   v1::DeviceInfo small_device = device;
   small_device.mutable_identity()->set_compute_units(3);
 
+  const std::vector<v1::Blueprint> paths = PathsOf(catalog, plan.blueprint());
   std::vector<TestPlans> reaching;
   for (const ProblemPtr& shape : problem.TestShapes()) {
     TestPlans test{shape};
     for (const v1::DeviceInfo* target : {&device, &std::as_const(small_device)}) {
-      auto small = catalog.Prepare(*shape, *target, plan.blueprint(), plan.wide_addressing());
-      if (!small.ok() || small->variant() != plan.variant()) continue;
-      if (!test.plans.empty() && SameLaunches(test.plans[0], *small)) continue;
-      *small->mutable_device() = device.identity();
-      test.plans.push_back(*std::move(small));
+      for (const v1::Blueprint& path : paths) {
+        auto small = catalog.Prepare(*shape, *target, path, plan.wide_addressing());
+        if (!small.ok() || small->variant() != plan.variant()) continue;
+        if (std::ranges::any_of(test.plans, std::bind_front(SameLaunches, std::cref(*small))))
+          continue;
+        *small->mutable_device() = device.identity();
+        test.plans.push_back(*std::move(small));
+      }
     }
     if (!test.plans.empty()) reaching.push_back(std::move(test));
   }
@@ -72,7 +87,7 @@ absl::Status Verifier::CheckPrecision(const ProblemPtr& problem, const v1::Launc
   RT_RETURN_IF_ERROR(fixture->Run(plan, kPoison));
   const std::vector<HostBuffer> first = fixture->outputs();
   RT_RETURN_IF_ERROR(fixture->Run(plan, kOtherPoison));
-  if (fixture->outputs() != first) {
+  if (!std::ranges::equal(fixture->outputs(), first, SameBytes)) {
     return Failed(v1::FAILURE_KIND_WRONG_RESULT,
                   problem->Text() + ": two runs gave different bits");
   }
@@ -109,8 +124,8 @@ absl::Status Verifier::Verify(const std::vector<TestPlans>& tests) {
     const auto& [small, plans] = tests[i];
     for (const v1::LaunchPlan& small_plan : plans) {
       RT_RETURN_IF_ERROR(CheckWhole(small, small_plan));
+      if (i < kPrecisionShapes) RT_RETURN_IF_ERROR(CheckPrecision(small, small_plan));
     }
-    if (i < kPrecisionShapes) RT_RETURN_IF_ERROR(CheckPrecision(small, plans.back()));
   }
   return absl::OkStatus();
 }

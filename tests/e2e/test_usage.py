@@ -22,23 +22,43 @@ def programs(daemon):
     return {path.name for path in (daemon.state_dir / "programs").glob("*")}
 
 
+def test_a_growing_length_compiles_nothing(start_daemon):
+    daemon = start_daemon("--policy", "never")
+    random = np.random.default_rng(0)
+    weights, bias = random.standard_normal((96, 96), np.float32) / 10, np.ones(96, np.float32)
+
+    def layer(x, exp, total):
+        projected = x @ weights + bias
+        scores = exp(projected @ x.mT * 0.1)
+        return scores / total(scores) @ projected
+
+    with daemon.connect() as rt:
+        compiled = set()
+        for length in [*range(2, 20), 64, 300]:
+            x = random.standard_normal((length, 96), np.float32)
+            with rt.batch():
+                found = layer(rt.upload(x), rt.exp, lambda s: rt.reduce("sum", s, 1, keepdims=True))
+            wanted = layer(x, np.exp, lambda s: s.sum(1, keepdims=True))
+            np.testing.assert_allclose(found.numpy(), wanted, atol=1e-4)
+            compiled = compiled or programs(daemon)
+            assert programs(daemon) == compiled, length
+
+
 def test_a_new_size_runs_on_a_stand_in_until_its_own_kernel_is_compiled(start_daemon):
     daemon = start_daemon()
     daemon.cli("jobs", "pause", "all")
     weights = np.ones((256, 256), np.float32)
 
-    def kernel_for(rt, rows):
-        x = rt.upload(np.full((rows, 256), 2, np.float32))
+    def kernel_for(rt, columns):
+        x = rt.upload(np.full((columns, 256), 2, np.float32))
         with rt.batch(kernels=True) as report:
-            product = x @ weights
-        np.testing.assert_array_equal(product.numpy(), np.full((rows, 256), 512))
+            product = weights @ x.mT
+        np.testing.assert_array_equal(product.numpy(), np.full((256, columns), 512))
         return report.kernels[0].kernel_id
 
     with daemon.connect() as rt, daemon.connect(policy="never") as exact:
         first = kernel_for(rt, 1)
-        best = {
-            rows: rt.best_kernel(f"matmul f32 {rows}x256 256x256").kernel_id for rows in (2, 16)
-        }
+        best = {n: rt.best_kernel(f"matmul f32 256x256 {n}x256.T").kernel_id for n in (2, 16)}
         assert len({first, *best.values()}) == 3
         assert kernel_for(exact, 16) == best[16]
         compiled = programs(daemon)

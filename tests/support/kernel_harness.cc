@@ -62,6 +62,15 @@ const v1::DeviceInfo& TestDevice() { return SharedTestbed().device(); }
 v1::DeviceInfo H100Info() { return NvidiaInfo("NVIDIA H100", 132, 90, 227); }
 v1::DeviceInfo A100Info() { return NvidiaInfo("NVIDIA A100", 108, 80, 48); }
 
+v1::DeviceInfo CpuInfo(int cores, int simd_bytes) {
+  v1::DeviceInfo info = H100Info();
+  info.mutable_identity()->set_compute_units(cores);
+  info.set_kind(v1::DEVICE_KIND_CPU);
+  info.set_simd_bytes(simd_bytes);
+  info.set_compute_capability(0);
+  return info;
+}
+
 ProblemPtr ProblemOf(std::string_view text) { return OrAbort(ParseProblem(text)); }
 v1::Blueprint BlueprintOf(std::string_view text) { return OrAbort(ParseBlueprint(text)); }
 

@@ -20,6 +20,7 @@ const v1::DeviceInfo& TestDevice();
 // For planning with no such device at hand.
 v1::DeviceInfo H100Info();
 v1::DeviceInfo A100Info();
+v1::DeviceInfo CpuInfo(int cores, int simd_bytes);
 
 // Each aborts on bad text.
 ProblemPtr ProblemOf(std::string_view text);

@@ -162,6 +162,8 @@ TEST_P(EpilogueOnDevice, ComputesSmallProblems) {
 INSTANTIATE_TEST_SUITE_P(
     , EpilogueOnDevice,
     ::testing::Values(EpilogueCase{"Packed", kPacked, BiasGelu("f32 20x140 140x150 150")},
+                      EpilogueCase{"General", "matmul_general(streamed=1)",
+                                   BiasResidual("f32 13x1100 1100x45 45 13x45")},
                       EpilogueCase{"Tiled", kTiled, BiasResidual("f32 3x37x16 16x68 68 37x68")},
                       EpilogueCase{"Streamed", kStreamed,
                                    BiasResidual("f32 150x20 20x3 3 3x150.T")},

@@ -1,6 +1,8 @@
 // What the portable routines plan for devices that need not be at hand.
 #include <gmock/gmock.h>
 
+#include <set>
+
 #include "absl/strings/str_cat.h"
 #include "server/testbed/verifier.h"
 #include "tests/support/kernel_harness.h"
@@ -8,16 +10,8 @@
 namespace rooftune {
 namespace {
 
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-
-v1::DeviceInfo CpuInfo(int cores, int simd_bytes) {
-  v1::DeviceInfo info = H100Info();
-  info.mutable_identity()->set_compute_units(cores);
-  info.set_kind(v1::DEVICE_KIND_CPU);
-  info.set_simd_bytes(simd_bytes);
-  info.set_compute_capability(0);
-  return info;
-}
 
 // A GPU with no vendor routines.
 v1::DeviceInfo PlainGpuInfo(int units, int local_kib) {
@@ -77,8 +71,9 @@ TEST(PortableMatmulPlans, EachKindOfShapeGetsItsRoutine) {
     const char* on_gpu;
     const char* on_cpu;
   } kCases[] = {
-      {"matmul f32 2048x2048 2048x2048", "matmul_tiled", "matmul_packed"},
-      {"matmul f32 1x4096 4096x4096.T", "matmul_skinny", "matmul_streamed"},
+      {"matmul f32 2048x2048 2048x2048", "matmul_tiled", "matmul_general"},
+      {"matmul f32 2048x2048 2048x2048@4096,2", "matmul_tiled", "matmul_packed"},
+      {"matmul f32 1x4096 4096x4096.T", "matmul_skinny", "matmul_general"},
       {"matmul bf16 7680x2560.T 7680x4", "matmul_skinny", "matmul_streamed"},
       {"matmul f32 70000x2x2 70000x2x2", "matmul_direct", "matmul_direct"},
   };
@@ -102,7 +97,23 @@ TEST(PortableMatmulPlans, RefusalsSayWhatIsLacking) {
   EXPECT_THAT(RefusalOf(square, gpu, {{"tile_k", 32}}), HasSubstr("local memory"));
   EXPECT_THAT(RefusalOf(square, gpu, {{"item_m", 16}, {"item_n", 16}}), HasSubstr("registers"));
   EXPECT_THAT(RefusalOf(square, gpu, {{"async_copy", 1}}), HasSubstr("compute capability"));
-  EXPECT_THAT(RefusalOf(square, CpuInfo(2, 64), {{"tile_rows", 12}}), HasSubstr("registers"));
+  EXPECT_THAT(
+      RefusalOf("matmul f32 2048x2048 2048x2048@4096,2", CpuInfo(2, 64), {{"tile_rows", 12}}),
+      HasSubstr("registers"));
+}
+
+// A batch is folded into the rows here, so no test shape has few enough to be streamed by choice.
+TEST(PortableMatmulPlans, BothPathsOfTheGeneralKernelAreVerified) {
+  const v1::DeviceInfo cpu = CpuInfo(2, 32);
+  for (const char* text : {"matmul f32 4x100x768 768x768", "matmul f32 768 768x768"}) {
+    const auto tests = TestPlansFor(Catalog::Standard(), cpu, *ProblemOf(text), *PlanOf(text, cpu));
+    ASSERT_FALSE(tests.empty());
+    std::set<std::string> paths;
+    for (const v1::LaunchPlan& plan : tests[0].plans) {
+      paths.insert(BlueprintText(plan.blueprint()));
+    }
+    EXPECT_THAT(paths, ElementsAre("matmul_general(streamed=0)", "matmul_general(streamed=1)"));
+  }
 }
 
 // Whether tiles are split depends on the sizes, and the two kinds of plan are different variants.

@@ -168,6 +168,12 @@ const Variant kVariants[] = {
      "matmul_streamed(rows=1,streams=2,"
      "block_columns=1024,split_k=0)",
      "matmul i64 4x8 8x8@-9,1+63"},
+
+    {"GeneralF32", "matmul_general(streamed=0)", "matmul f32 8x8 8x8"},
+    {"GeneralF32Streamed", "matmul_general(streamed=1)", "matmul f32 2x8x8 2x8x8"},
+    {"GeneralBf16Dots", "matmul_general(streamed=1)", "matmul bf16 2x1x8x8.T 3x8x8.T", 1, true},
+    {"GeneralF64Streamed", "matmul_general(streamed=1)", "matmul f64 8x8@20,2 8x8@-9,1+63"},
+    {"GeneralI8Dots", "matmul_general(streamed=1)", "matmul i8 8x8 8x8.T"},
 };
 
 std::vector<std::vector<HostValue>> OnesFor(const Problem& problem) {
@@ -176,7 +182,8 @@ std::vector<std::vector<HostValue>> OnesFor(const Problem& problem) {
 }
 
 bool IsForTestDevice(const v1::Blueprint& blueprint) {
-  if (blueprint.routine() == "matmul_packed" || blueprint.routine() == "matmul_streamed") {
+  if (std::set<std::string>{"matmul_packed", "matmul_streamed", "matmul_general"}.contains(
+          blueprint.routine())) {
     return TestDevice().kind() != v1::DEVICE_KIND_GPU;
   }
   return SettingsOf(blueprint)["async_copy"] == 0 || TestDevice().compute_capability() >= 80;

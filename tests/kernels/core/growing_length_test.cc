@@ -1,0 +1,52 @@
+// How many programs the default kernels need while a length grows.
+#include <gtest/gtest.h>
+
+#include <set>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "tests/support/kernel_harness.h"
+
+namespace rooftune {
+namespace {
+
+// `pattern` is a problem with N for the length.
+size_t CountVariants(const char* pattern, const v1::DeviceInfo& device) {
+  std::set<std::string> variants;
+  for (int length = 2; length <= 4096; length += 1 + length / 20) {
+    const ProblemPtr problem =
+        ProblemOf(absl::StrReplaceAll(pattern, {{"N", absl::StrCat(length)}}));
+    variants.insert(Catalog::Standard().PrepareInferred(*problem, device)->variant());
+  }
+  return variants.size();
+}
+
+TEST(GrowingLength, KeepsItsProgramsOnACpu) {
+  for (const v1::DeviceInfo& device : {CpuInfo(2, 32), CpuInfo(16, 64)}) {
+    for (const char* pattern : {
+             "matmul f32 Nx1024 1024x3072",
+             "matmul bf16 Nx4096 1024x4096.T",
+             "fusion f32 Nx512 2048x512.T 2048 v3=matmul(v0,v1) v4=add(v3,v2) return=v4",
+             "matmul f32 16xNx64 16xNx64.T",
+             "matmul f32 16xNxN 16xNx64",
+             "matmul f32 16x1x64 16xNx64.T",
+             "matmul f32 16x1xN 16xNx64",
+             "attention f32 1x32xNx128 1x8xNx128 1x8xNx128 causal=true",
+             "attention bf16 1x32x1x128 1x8xNx128 1x8xNx128",
+             "max f32 16xNxN axis=2",
+             "take f32 32000x1024 i64:N",
+             "concat f32 8xNx64 8x1x64 axis=1",
+         }) {
+      EXPECT_EQ(CountVariants(pattern, device), 1) << pattern;
+    }
+  }
+}
+
+TEST(GrowingLength, AFarFasterKernelStillComesFirst) {
+  const ProblemPtr deep = ProblemOf("matmul f32 16x1000000 1000000x16");
+  EXPECT_EQ(SettingsOf(InferredBlueprint(*deep, CpuInfo(16, 32))).at("split_k"), 1);
+}
+
+}  // namespace
+}  // namespace rooftune
