@@ -135,12 +135,13 @@ class MmaAttention final : public RoutineFor<AttentionProblem> {
     macros.insert({{"key_bytes", group.key_bytes},
                    {"value_bytes", group.value_bytes},
                    {"local_bytes", static_cast<int>(needs.local_bytes)}});
-    tasks.Launch(problem, operands,
-                 {.program = plan.AddProgram(kAttentionMmaCl, FragmentDefines(problem, macros)),
-                  .name = "attention_mma",
-                  .group_size = needs.size,
-                  .local_memory_bytes = needs.local_bytes},
-                 plan);
+    tasks.Launch(
+        problem, operands,
+        {.program = plan.AddProgram(kAttentionMmaCl, FragmentDefines(problem, macros, plan)),
+         .name = "attention_mma",
+         .group_size = needs.size,
+         .local_memory_bytes = needs.local_bytes},
+        plan);
     return absl::OkStatus();
   }
 };

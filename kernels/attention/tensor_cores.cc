@@ -63,13 +63,14 @@ absl::Status CheckTensorCoreAttention(const AttentionProblem& problem) {
   return absl::OkStatus();
 }
 
-Defines FragmentDefines(const AttentionProblem& problem, const Settings& macros) {
+Defines FragmentDefines(const AttentionProblem& problem, const Settings& macros,
+                        const PlanBuilder& plan) {
   const TensorCoreFormat format =
       problem.dtype() == kF16 ? TensorCoreFormat::kF16 : TensorCoreFormat::kBf16;
   return AttentionDefines(problem, macros)
       .Set("FORMAT", static_cast<int64_t>(format))
       .Set("SCALE_FIRST", ScalesFirst(problem) ? 1 : 0)
-      .Set("MASK_PAIRS", HasMaskPairs(problem) ? 1 : 0);
+      .Set("MASK_PAIRS", plan.uses_alignment() && HasMaskPairs(problem) ? 1 : 0);
 }
 
 absl::StatusOr<AttentionOperands> PackUnalignedOperands(const AttentionProblem& problem,

@@ -17,7 +17,8 @@ namespace rooftune {
 absl::Status CheckTensorCoreAttention(const AttentionProblem& problem);
 
 // `macros` in upper case, and those that fragments.cl needs, but for TILE_N.
-Defines FragmentDefines(const AttentionProblem& problem, const Settings& macros);
+Defines FragmentDefines(const AttentionProblem& problem, const Settings& macros,
+                        const PlanBuilder& plan);
 
 // Adds a launch for each of q, k and v that lacks aligned rows, which copies it to scratch memory.
 absl::StatusOr<AttentionOperands> PackUnalignedOperands(const AttentionProblem& problem,

@@ -196,17 +196,18 @@ class WgmmaAttention final : public RoutineFor<AttentionProblem> {
     const TaskOrder order = OrderOf(shape, tasks.count, groups);
     const std::array schedule = {shape.kv_heads() * shape.group, tasks.row_tiles,
                                  static_cast<int64_t>(order)};
-    const Defines defines =
-        FragmentDefines(problem, {{"consumers", group.consumers},
-                                  {"tile_n", group.tile_n},
-                                  {"wgmma_value_size", group.value_size},
-                                  {"query_stages", group.query_stages},
-                                  {"stages", group.stages},
-                                  {"turns", settings.at("turns")},
-                                  {"a_outer_major", 0},
-                                  {"b_outer_major", 0},
-                                  {"producer_registers", group.producer_registers()},
-                                  {"consumer_registers", group.consumer_registers()}});
+    const Defines defines = FragmentDefines(problem,
+                                            {{"consumers", group.consumers},
+                                             {"tile_n", group.tile_n},
+                                             {"wgmma_value_size", group.value_size},
+                                             {"query_stages", group.query_stages},
+                                             {"stages", group.stages},
+                                             {"turns", settings.at("turns")},
+                                             {"a_outer_major", 0},
+                                             {"b_outer_major", 0},
+                                             {"producer_registers", group.producer_registers()},
+                                             {"consumer_registers", group.consumer_registers()}},
+                                            plan);
     plan.Launch({.program = plan.AddProgram(kAttentionWgmmaCl, defines, "sm_90a"),
                  .name = "attention_wgmma",
                  .groups = groups,

@@ -33,14 +33,14 @@ v1::Blueprint Catalog::Canonical(const v1::Blueprint& blueprint) const {
 
 absl::StatusOr<v1::LaunchPlan> Catalog::Prepare(const Problem& problem,
                                                 const v1::DeviceInfo& device,
-                                                const v1::Blueprint& blueprint,
-                                                bool force_wide) const {
+                                                const v1::Blueprint& blueprint, bool force_wide,
+                                                Alignment alignment) const {
   const Routine* const routine = Find(blueprint.routine());
   if (routine == nullptr) {
     return InvalidConfig(
         absl::StrFormat("unknown routine \"%s\"", absl::CHexEscape(blueprint.routine())));
   }
-  return routine->Prepare(problem, device, blueprint, force_wide);
+  return routine->Prepare(problem, device, blueprint, force_wide, alignment);
 }
 
 Catalog::RankedGuesses Catalog::Guesses(const Problem& problem,

@@ -30,8 +30,8 @@ class Catalog {
 
   // Routine::Prepare, by the blueprint's routine.
   absl::StatusOr<v1::LaunchPlan> Prepare(const Problem& problem, const v1::DeviceInfo& device,
-                                         const v1::Blueprint& blueprint,
-                                         bool force_wide = false) const;
+                                         const v1::Blueprint& blueprint, bool force_wide = false,
+                                         Alignment alignment = Alignment::kUse) const;
 
   // All routines' guesses, by the efficiency that they expect, but see Guess::for_any_size. Prepare
   // may refuse some.

@@ -87,14 +87,20 @@ struct Kernel {
   std::vector<v1::TensorMap> tensor_maps = {};
 };
 
+// kIgnore asks for the variant that an odd length would get, which may be compiled already. A
+// routine is free to use alignment all the same.
+enum class Alignment { kUse, kIgnore };
+
 // Collects programs, scratch buffers and launches. Build checks them against the device's limits,
 // so a routine need not, and picks 32- or 64-bit addressing.
 class PlanBuilder {
  public:
   // `device` must outlive the builder.
-  explicit PlanBuilder(const v1::DeviceInfo& device) : device_(device) {}
+  explicit PlanBuilder(const v1::DeviceInfo& device, Alignment alignment = Alignment::kUse)
+      : device_(device), alignment_(alignment) {}
 
   const v1::DeviceInfo& device() const { return device_; }
+  bool uses_alignment() const { return alignment_ == Alignment::kUse; }
 
   // `source` is an embedded .cl file. See Program.ptx_target for the last parameter.
   int AddProgram(std::string_view source, Defines defines, std::string ptx_target = "");
@@ -128,6 +134,7 @@ class PlanBuilder {
   static v1::Argument BuildArgument(const Arg& arg, bool wide);
 
   const v1::DeviceInfo& device_;
+  Alignment alignment_;
   std::vector<PendingProgram> programs_;
   std::vector<std::pair<DType, int64_t>> scratch_;
   std::vector<Kernel> kernels_;

@@ -87,8 +87,8 @@ absl::Status Routine::CheckSettings(const Settings& settings) const {
 
 absl::StatusOr<v1::LaunchPlan> Routine::Prepare(const Problem& problem,
                                                 const v1::DeviceInfo& device,
-                                                const v1::Blueprint& blueprint,
-                                                bool force_wide) const {
+                                                const v1::Blueprint& blueprint, bool force_wide,
+                                                Alignment alignment) const {
   const Settings settings = FullSettings(blueprint);
   RT_RETURN_IF_ERROR(CheckSettings(settings));
   if (!Handles(problem)) {
@@ -99,7 +99,7 @@ absl::StatusOr<v1::LaunchPlan> Routine::Prepare(const Problem& problem,
     return Unavailable(absl::StrFormat("%s has no f64 arithmetic", device.identity().model()));
   }
 
-  PlanBuilder builder(device);
+  PlanBuilder builder(device, alignment);
   if (problem.has_work()) RT_RETURN_IF_ERROR(Plan(problem, settings, builder));
   RT_ASSIGN_OR_RETURN(v1::LaunchPlan plan, builder.Build(force_wide || AnyLayout(problem, IsHuge)));
   *plan.mutable_problem() = problem.ToProto();

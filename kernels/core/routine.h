@@ -77,8 +77,8 @@ class Routine {
   // Fails with Unavailable or InvalidConfig (failure.h). `force_wide` asks for 64-bit addressing
   // where 32 bits would do, so that a small problem can reach a huge one's variant.
   absl::StatusOr<v1::LaunchPlan> Prepare(const Problem& problem, const v1::DeviceInfo& device,
-                                         const v1::Blueprint& blueprint,
-                                         bool force_wide = false) const;
+                                         const v1::Blueprint& blueprint, bool force_wide = false,
+                                         Alignment alignment = Alignment::kUse) const;
 
  protected:
   // `sources` are all the embedded .cl files that its plans may use.

@@ -91,8 +91,8 @@ class RegistersFusion final : public FoldRoutine {
                         PlanBuilder& plan) const override {
     const LoopGeometry geometry = LoopGeometry::Of(loop);
     if (geometry.runs > 1) return Unavailable("the folded axes do not merge into one");
-    const LoopOptions options =
-        ChunkOptions(WholeChunkWidth(geometry), Reuse::kCostlyValuesAndInputs, plan.device());
+    const int width = plan.uses_alignment() ? WholeChunkWidth(geometry) : 1;
+    const LoopOptions options = ChunkOptions(width, Reuse::kCostlyValuesAndInputs, plan.device());
     const int group_size = settings.at("group_size");
     const int64_t member_columns = int64_t{settings.at("chunks")} * options.width;
     if (geometry.columns > group_size * member_columns) {

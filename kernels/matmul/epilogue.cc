@@ -67,7 +67,7 @@ int AddMatmulProgram(const MatmulProblem& problem, std::string_view source, Defi
   if (epilogue == nullptr || run == kWritesPartials) {
     return plan.AddProgram(source, std::move(defines), std::move(ptx_target));
   }
-  const bool has_vectors = run > 1 && run != kSpanLength;
+  const bool has_vectors = run > 1 && run != kSpanLength && plan.uses_alignment();
   defines.Set("EPILOGUE", 1)
       .Set("EPILOGUE_RUN", run)
       .Set("EPILOGUE_ALIGNED", has_vectors && epilogue->HasAlignedRuns(run) ? 1 : 0)

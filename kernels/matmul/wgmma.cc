@@ -192,8 +192,9 @@ class WgmmaMatmul final : public MatmulRoutine {
   absl::Status PlanProduct(const MatmulProblem& problem, const Settings& settings,
                            PlanBuilder& plan) const override {
     RT_ASSIGN_OR_RETURN(const TensorCoreFormat format, WgmmaFormat(problem, plan.device()));
-    RT_ASSIGN_OR_RETURN(const WgmmaGroup group,
+    RT_ASSIGN_OR_RETURN(WgmmaGroup group,
                         WgmmaGroup::Fit(problem, format, settings, plan.device()));
+    group.aligned_output &= plan.uses_alignment();
     const MatmulShape& shape = problem.shape();
     const TensorCoreSchedule schedule = WgmmaSchedule(problem, format, settings, plan.device());
     PlacedOperand a = PackIfNeeded(problem, 0, WgmmaForm(format), plan);

@@ -39,12 +39,13 @@ class KernelSelector::Shortlist {
   using Filter = std::function<bool(const v1::Blueprint&)>;
 
   Shortlist(const KernelSelector& selector, const Problem& problem, const KeyRecords& known,
-            std::set<std::string> excluded = {})
+            const SelectOptions& options = {})
       : selector_(selector),
         problem_(problem),
         text_(problem.Text()),
         known_(known),
-        excluded_(std::move(excluded)) {}
+        excluded_(options.excluded),
+        alignment_(options.alignment) {}
 
   const std::string& text() const { return text_; }
   bool decided() const { return choice_.ok(); }
@@ -106,7 +107,8 @@ class KernelSelector::Shortlist {
       return absl::FailedPreconditionError(
           absl::StrCat(choice.kernel_id(), " is banned for ", problem_.Key()));
     }
-    RT_ASSIGN_OR_RETURN(*choice.mutable_plan(), selector_.planner_.Prepare(problem_, blueprint));
+    RT_ASSIGN_OR_RETURN(*choice.mutable_plan(),
+                        selector_.planner_.Prepare(problem_, blueprint, alignment_));
     verdict_watch_ = selector_.verdicts_.Watch(choice.plan().variant());
     RT_ASSIGN_OR_RETURN(const std::optional<v1::Failure> verdict,
                         selector_.verdicts_.Find(choice.plan().variant()));
@@ -129,6 +131,7 @@ class KernelSelector::Shortlist {
   const std::string text_;
   const KeyRecords& known_;
   const std::set<std::string> excluded_;
+  const Alignment alignment_;
   absl::StatusOr<v1::Choice> choice_ = absl::UnimplementedError("no routine can compute " + text_);
   std::optional<ChangeTracker::Watch> verdict_watch_;  // Of the last variant that was looked at.
 };
@@ -216,7 +219,7 @@ absl::StatusOr<Selection> KernelSelector::Select(const Problem& problem,
   RT_ASSIGN_OR_RETURN(const Snapshot snapshot,
                       options.frozen ? FrozenSnapshot(problem) : TakeSnapshot(problem));
   Selection selection{.watches = snapshot.watches};
-  Shortlist shortlist(*this, problem, *snapshot.known, options.excluded);
+  Shortlist shortlist(*this, problem, *snapshot.known, options);
   if (options.forced) {
     shortlist.OfferPinned(*options.forced);
   } else {

@@ -23,6 +23,7 @@ struct SelectOptions {
   bool frozen = false;
   std::optional<v1::Blueprint> forced;  // Take this one, or say why it cannot run.
   std::set<std::string> excluded;       // Kernel ids to pass over.
+  Alignment alignment = Alignment::kUse;
 };
 
 // Thread-safe.

@@ -24,9 +24,9 @@ class Planner {
   // Superseded when bounds and guesses may have changed.
   ChangeTracker::Watch WatchRoofline() const { return roofline_.Watch(); }
 
-  absl::StatusOr<v1::LaunchPlan> Prepare(const Problem& problem,
-                                         const v1::Blueprint& blueprint) const {
-    return catalog_.Prepare(problem, device_, blueprint);
+  absl::StatusOr<v1::LaunchPlan> Prepare(const Problem& problem, const v1::Blueprint& blueprint,
+                                         Alignment alignment = Alignment::kUse) const {
+    return catalog_.Prepare(problem, device_, blueprint, /*force_wide=*/false, alignment);
   }
 
   // RESOURCE_EXHAUSTED unless each of the problem's tensors fits in one of the device's buffers.

@@ -33,15 +33,19 @@ std::optional<Selection> StandIns::Find(const Problem& problem, const Selection&
     }
   }
   for (const auto& [distance, blueprint] : by_distance) {
-    // A kernel for a size that is half or twice as large may take twice as long.
-    if (std::ldexp(best.expected_seconds, distance) > kMostSeconds) break;
-    absl::StatusOr<Selection> other = selector_.Select(problem, {.forced = blueprint});
-    if (!other.ok() || !other->choice.verified()) continue;
-    other->choice.set_origin(v1::ORIGIN_NEARBY);
-    other->miss = best.miss;
-    other->wants_retiming = best.wants_retiming;
-    other->stands_in = true;
-    return *std::move(other);
+    // A kernel for a size that is half or twice as large may take twice as long, up to a limit.
+    constexpr int kMostDoublings = 6;
+    if (std::ldexp(best.expected_seconds, std::min(distance, kMostDoublings)) > kMostSeconds) break;
+    for (const Alignment alignment : {Alignment::kUse, Alignment::kIgnore}) {
+      absl::StatusOr<Selection> other =
+          selector_.Select(problem, {.forced = blueprint, .alignment = alignment});
+      if (!other.ok() || !other->choice.verified()) continue;
+      other->choice.set_origin(v1::ORIGIN_NEARBY);
+      other->miss = best.miss;
+      other->wants_retiming = best.wants_retiming;
+      other->stands_in = true;
+      return *std::move(other);
+    }
   }
   return std::nullopt;
 }

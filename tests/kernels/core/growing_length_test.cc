@@ -6,17 +6,21 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "server/testbed/verifier.h"
 #include "tests/support/kernel_harness.h"
 
 namespace rooftune {
 namespace {
 
 // `pattern` is a problem with N for the length.
+ProblemPtr AtLength(const char* pattern, int length) {
+  return ProblemOf(absl::StrReplaceAll(pattern, {{"N", absl::StrCat(length)}}));
+}
+
 size_t CountVariants(const char* pattern, const v1::DeviceInfo& device) {
   std::set<std::string> variants;
   for (int length = 2; length <= 4096; length += 1 + length / 20) {
-    const ProblemPtr problem =
-        ProblemOf(absl::StrReplaceAll(pattern, {{"N", absl::StrCat(length)}}));
+    const ProblemPtr problem = AtLength(pattern, length);
     variants.insert(Catalog::Standard().PrepareInferred(*problem, device)->variant());
   }
   return variants.size();
@@ -40,6 +44,38 @@ TEST(GrowingLength, KeepsItsProgramsOnACpu) {
          }) {
       EXPECT_EQ(CountVariants(pattern, device), 1) << pattern;
     }
+  }
+}
+
+// Each has a variant of its own for aligned lengths on a GPU.
+constexpr const char* kAlignedPatterns[] = {
+    "matmul bf16 3xNx64 3xNx64.T",
+    "fusion bf16 Nx64 Nx64.T N v3=matmul(v0,v1) v4=add(v3,v2) return=v4",
+    "fusion f32 3xNxN v1=max(v0,axis=2) v2=subtract(v0,v1) return=v2",
+    "attention bf16 3xNx64 3xNx64 3xNx64 NxN",
+};
+
+TEST(GrowingLength, AnOddLengthsVariantCanStandInOnAGpu) {
+  const Catalog& catalog = Catalog::Standard();
+  for (const char* pattern : kAlignedPatterns) {
+    const v1::LaunchPlan odd = *catalog.PrepareInferred(*AtLength(pattern, 135), H100Info());
+    const auto variant = [&](Alignment alignment) {
+      return catalog
+          .Prepare(*AtLength(pattern, 136), H100Info(), odd.blueprint(), false, alignment)
+          ->variant();
+    };
+    EXPECT_NE(variant(Alignment::kUse), odd.variant()) << pattern;
+    EXPECT_EQ(variant(Alignment::kIgnore), odd.variant()) << pattern;
+  }
+}
+
+TEST(GrowingLength, AnOddLengthsVariantIsRightAtAnAlignedOne) {
+  for (const char* pattern : kAlignedPatterns) {
+    const ProblemPtr aligned = AtLength(pattern, 136);
+    const v1::LaunchPlan plan = *Catalog::Standard().Prepare(
+        *aligned, TestDevice(), InferredBlueprint(*AtLength(pattern, 135)), false,
+        Alignment::kIgnore);
+    EXPECT_TRUE(Succeeded(Verifier(SharedTestbed()).CheckWhole(aligned, plan))) << pattern;
   }
 }
 
