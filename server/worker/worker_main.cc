@@ -240,6 +240,9 @@ void RunIfWorker(const std::vector<std::string>& arguments, const Catalog& catal
   prctl(PR_SET_PDEATHSIG, SIGCONT);
   const rlimit no_core_dumps = {};  // Candidates are expected to crash.
   setrlimit(RLIMIT_CORE, &no_core_dumps);
+  // NVIDIA's driver makes contexts one at a time on a machine, and most of that time goes to their
+  // eight hardware queues. A worker uses one.
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", /*replace=*/1);
   std::thread(ExitWithDaemon).detach();
   ProgramCache cache(arguments[2], std::stoll(arguments[3]));
   const bool cuda = arguments[4] == LauncherName(LauncherKind::kCuda);
