@@ -16,16 +16,40 @@
 namespace rooftune {
 namespace {
 
-// Sums and a chunk of these sizes, in 64 bits, fit where packed.cl keeps its panels.
-constexpr int kStreamedRows = 8;
 constexpr int kStreamedColumns = 4096;
-constexpr int kChunkDepth = 4032;
+constexpr int kCachedElements = 8192;  // The sums or factors that stay in the L1 cache.
 
-// Streaming keeps about 32 KiB of f32 sums or factors in the L1 cache.
-constexpr int kCachedElements = 8192;
+// How lines.cl is compiled.
+struct Streaming {
+  static constexpr Streaming For(bool dots) {
+    return dots ? Streaming{.most_rows = 8, .chunk_depth = 4032, .streams = 3}
+                : Streaming{.most_rows = 16, .chunk_depth = 1008, .streams = 4};
+  }
+
+  // Of the sums and the chunk with their padding, in 64 bits.
+  constexpr int bytes() const { return most_rows * (kStreamedColumns + chunk_depth + 32) * 8; }
+
+  int most_rows;  // Past these, packing is faster.
+  int chunk_depth;
+  int streams;
+};
+static_assert(std::max(Streaming::For(true).bytes(), Streaming::For(false).bytes()) <=
+              kMostPackedKib * 1024);
+
+Streaming StreamingOf(const OrientedProduct& product) {
+  return Streaming::For(product.columns().depth_major());
+}
 
 int StreamedRows(const OrientedProduct& product) {
-  return static_cast<int>(Anchor(product.rows().outer, kStreamedRows));
+  return static_cast<int>(Anchor(product.rows().outer, StreamingOf(product).most_rows));
+}
+
+// A line's ragged end is multiplied one element at a time, so short lines are packed.
+bool ShouldStream(const OrientedProduct& product) {
+  constexpr int64_t kShortestLine = 64;
+  const MatmulOperand& wide = product.columns();
+  return product.rows().outer <= StreamingOf(product).most_rows &&
+         (wide.depth_major() ? wide.depth : wide.outer) >= kShortestLine;
 }
 
 TaskCut CutGeneral(const OrientedProduct& product, bool streams, const v1::DeviceInfo& device) {
@@ -55,9 +79,9 @@ class GeneralMatmul final : public MatmulRoutine {
     const OrientedProduct product(problem, /*transposed=*/false);
     const MatmulShape& shape = problem.shape();
     // Its vectors run along n, and matmul_streamed is faster where that is the short side.
-    const bool tall = shape.n() <= kStreamedRows && shape.m() > kStreamedRows;
+    const bool tall = shape.n() <= 8 && shape.m() > 8;
     if (!IsCpu(device) || tall || !CheckHasLines(product.columns()).ok()) return {};
-    const bool streams = shape.m() <= kStreamedRows;
+    const bool streams = ShouldStream(product);
     const double cycles = CutGeneral(product, streams, device).cycles;
     return {{.settings = {{"streamed", streams ? 1 : 0}},
              .efficiency = MachineModel(problem, device).Efficiency(cycles),
@@ -70,15 +94,16 @@ class GeneralMatmul final : public MatmulRoutine {
     RT_RETURN_IF_ERROR(CheckHasLines(product.columns()));
     const bool streams = settings.at("streamed") == 1;
     const Settings packed = PackedSettings(product, plan.device(), /*narrow_tiles=*/false);
-    Defines defines =
-        MatmulDefines(problem, {{"streamed_rows", kStreamedRows},
-                                {"block_columns", kStreamedColumns},
-                                {"chunk_depth", kChunkDepth},
-                                {"rows", 4},
-                                {"streams", product.columns().depth_major() ? 3 : 4}});
+    const Streaming streaming = StreamingOf(product);
+    Defines defines = MatmulDefines(problem, {{"streamed_rows", streaming.most_rows},
+                                              {"block_columns", kStreamedColumns},
+                                              {"chunk_depth", streaming.chunk_depth},
+                                              {"rows", 4},
+                                              {"streams", streaming.streams}});
     // A single product shares the program of a batch.
     if (problem.shape().batch_shape.empty()) defines.Set("BATCH_RANK", 1);
-    const int chunk_depth = std::min(kCachedElements / StreamedRows(product), kChunkDepth);
+    const int chunk_depth =
+        std::min(kCachedElements / StreamedRows(product), streaming.chunk_depth);
     return LaunchPacked(product, packed,
                         {.task = CutGeneral(product, streams, plan.device()).task,
                          .block_depth = streams ? chunk_depth : packed.at("block_depth"),

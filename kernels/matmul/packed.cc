@@ -20,10 +20,6 @@
 namespace rooftune {
 namespace {
 
-// These keep a group's arrays under 2 MiB, the least stack that a driver's threads tend to have.
-constexpr int kMostBlockDepth = 1024;
-constexpr int kMostBlockKib = 768;
-
 // The sizes of packed.cl's tiles and blocks.
 struct Blocking {
   Blocking(const Settings& settings, int lanes, int sum_bytes)
@@ -92,8 +88,8 @@ class PackedMatmul final : public MatmulRoutine {
       : MatmulRoutine("matmul_packed", {kMatmulPackedCl, SplitKSource()},
                       {{"tile_rows", {4, 6, 8, 12}},
                        {"tile_vectors", {1, 2, 3, 4}},
-                       {"block_depth", {128, 256, 384, 512, kMostBlockDepth}},
-                       {"block_kib", {64, 128, 192, 256, 384, 512, kMostBlockKib}},
+                       {"block_depth", {128, 256, 384, 512, kMostPackedDepth}},
+                       {"block_kib", {64, 128, 192, 256, 384, 512, kMostPackedKib}},
                        {"transposed", {0, 1}},
                        {"waves", {1, 2, 4}},
                        {"split_k", {0, 1}}}) {}
@@ -193,8 +189,8 @@ absl::Status LaunchPacked(const OrientedProduct& product, const Settings& settin
   launch.defines.Set("LANES", SimdLanes(problem, plan.device()))
       .Set("TILE_ROWS", settings.at("tile_rows"))
       .Set("TILE_VECTORS", settings.at("tile_vectors"))
-      .Set("MOST_DEPTH", kMostBlockDepth)
-      .Set("MOST_PANEL_BYTES", int64_t{kMostBlockKib} * 1024)
+      .Set("MOST_DEPTH", kMostPackedDepth)
+      .Set("MOST_PANEL_BYTES", int64_t{kMostPackedKib} * 1024)
       .Set("ROWS_DEPTH_MAJOR", product.rows().depth_major() ? 1 : 0)
       .Set("COLUMNS_DEPTH_MAJOR", product.columns().depth_major() ? 1 : 0);
   // Sums are added up in the first output, unless that is too narrow or of another dtype.

@@ -11,6 +11,10 @@
 
 namespace rooftune {
 
+// These keep a group's arrays under 2 MiB, the least stack that a driver's threads tend to have.
+inline constexpr int kMostPackedDepth = 1024;
+inline constexpr int kMostPackedKib = 768;
+
 std::string_view PackedSource();
 
 // A guess that keeps k whole. With `narrow_tiles`, few columns get a narrower and taller tile,

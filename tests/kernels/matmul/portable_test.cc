@@ -307,6 +307,10 @@ TEST(EveryPortableMatmul, SmallProductOfNoTermsIsZero) {
     if (!IsForTestDevice(blueprint) || !routines.insert(blueprint.routine()).second) continue;
     EXPECT_THAT(ProductOfOnes("matmul f32 4x0 0x8", blueprint), Each(0)) << blueprint.routine();
   }
+  const v1::Blueprint streamed = BlueprintOf("matmul_general(streamed=1)");
+  if (IsForTestDevice(streamed)) {
+    EXPECT_THAT(ProductOfOnes("matmul f32 4x0 0x8", streamed), Each(0));
+  }
 }
 
 }  // namespace
