@@ -23,7 +23,7 @@ constexpr int kCachedElements = 8192;  // The sums or factors that stay in the L
 struct Streaming {
   static constexpr Streaming For(bool dots) {
     return dots ? Streaming{.most_rows = 8, .chunk_depth = 4032, .streams = 3}
-                : Streaming{.most_rows = 16, .chunk_depth = 1008, .streams = 4};
+                : Streaming{.most_rows = 16, .chunk_depth = 992, .streams = 4};
   }
 
   // Of the sums and the chunk with their padding, in 64 bits.
