@@ -88,8 +88,7 @@ TEST(FusionProblem, AGrowingRowTakesFewVariants) {
     }
     return seen.size();
   };
-  v1::DeviceInfo cpu = H100Info();
-  cpu.set_kind(v1::DEVICE_KIND_CPU);
+  const v1::DeviceInfo cpu = CpuInfo(132, 32);
   EXPECT_EQ(variants(cpu, true), 1);
   EXPECT_EQ(variants(H100Info(), true), 2);  // For rows that are aligned, and for the others.
   EXPECT_EQ(variants(cpu, false), 2);        // For rows of one element, and for the others.

@@ -154,9 +154,7 @@ TEST(TopK, ALargeKGetsARadixRoutine) {
 
 // The daemon estimates an operation's time from these, to refuse one that would block the device.
 TEST(TopK, GuessesAdmitThatALargeKIsFarFromTheRoofline) {
-  v1::DeviceInfo cpu = H100Info();
-  cpu.set_kind(v1::DEVICE_KIND_CPU);
-  cpu.mutable_identity()->set_compute_units(2);
+  v1::DeviceInfo cpu = CpuInfo(2, 32);
   cpu.mutable_rates()->set_read_bytes_per_second(40e9);
   const auto seconds = [&](const char* routine, const char* text) {
     const ProblemPtr problem = ProblemOf(text);
