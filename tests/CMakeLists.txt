@@ -20,7 +20,7 @@ add_executable(own_context ${PROJECT_SOURCE_DIR}/examples/framework/own_context.
 target_link_libraries(own_context PRIVATE rooftune_client rooftune_kernels)
 
 rooftune_test(storage storage rooftune_storage)
-rooftune_test(server server rooftune_tuner)
+rooftune_test(server server rooftune_tuner rooftune_test_support)
 rooftune_test(graph server/graph rooftune_graph)
 rooftune_test(compute server/compute rooftune_compute)
 

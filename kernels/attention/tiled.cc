@@ -115,6 +115,14 @@ class TiledAttention final : public RoutineFor<AttentionProblem> {
     return BestGuesses(std::move(guesses));
   }
 
+  // The tensor cores' kernels read a mask in pairs only where its rows have an even length.
+  std::optional<Settings> SpareFor(const AttentionProblem& problem,
+                                   const v1::DeviceInfo& /*device*/) const override {
+    if (problem.mask() == nullptr || !IsHalf(problem.dtype())) return std::nullopt;
+    return Settings{{"down", 4},      {"across", 16}, {"item_rows", 2},
+                    {"item_keys", 2}, {"chunk", 16},  {"split_keys", 0}};
+  }
+
   absl::Status PlanFor(const AttentionProblem& problem, const Settings& settings,
                        PlanBuilder& plan) const override {
     const TiledAttentionGroup group(problem.geometry(), settings);

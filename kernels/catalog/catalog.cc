@@ -73,6 +73,16 @@ std::vector<v1::Blueprint> Catalog::Infer(const Problem& problem,
   return blueprints;
 }
 
+std::optional<v1::Blueprint> Catalog::Spare(const Problem& problem,
+                                            const v1::DeviceInfo& device) const {
+  for (const RoutinePtr& routine : routines_) {
+    if (!routine->Handles(problem)) continue;
+    if (std::optional<Settings> settings = routine->Spare(problem, device))
+      return routine->BlueprintFor(*std::move(settings));
+  }
+  return std::nullopt;
+}
+
 absl::StatusOr<v1::LaunchPlan> Catalog::PrepareInferred(const Problem& problem,
                                                         const v1::DeviceInfo& device) const {
   absl::StatusOr<v1::LaunchPlan> plan = Unavailable("no routine computes " + problem.Text());

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -40,6 +41,9 @@ class Catalog {
 
   // The same, as a list: the most promising first.
   std::vector<v1::Blueprint> Infer(const Problem& problem, const v1::DeviceInfo& device) const;
+
+  // See Routine::Spare.
+  std::optional<v1::Blueprint> Spare(const Problem& problem, const v1::DeviceInfo& device) const;
 
   // The plan of the first guess that Prepare accepts, or else the last one's refusal.
   absl::StatusOr<v1::LaunchPlan> PrepareInferred(const Problem& problem,

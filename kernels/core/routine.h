@@ -3,6 +3,7 @@
 #define ROOFTUNE_KERNELS_CORE_ROUTINE_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -60,6 +61,14 @@ class Routine {
   // still be forced there. Guesses that Prepare refuses are passed over.
   virtual std::vector<Guess> Infer(const Problem& problem, const v1::DeviceInfo& device) const = 0;
 
+  // Settings that, with Alignment::kIgnore, give one variant at every length. Of a problem's
+  // routines, one offers them if its guesses may need a program at one length that none needs at
+  // another. The spare runs while that program compiles.
+  virtual std::optional<Settings> Spare(const Problem& /*problem*/,
+                                        const v1::DeviceInfo& /*device*/) const {
+    return std::nullopt;
+  }
+
   // Other settings that have the same variant, but take another path through its code. They share
   // its verdict, so they are verified with it.
   virtual std::vector<Settings> OtherPaths(const Settings& /*settings*/) const { return {}; }
@@ -114,6 +123,12 @@ class RoutineFor : public Routine {
     return {any};
   }
 
+  std::optional<Settings> Spare(const Problem& problem, const v1::DeviceInfo& device) const final {
+    // A CPU's first guess is for any size already.
+    if (!problem.has_work() || device.kind() == v1::DEVICE_KIND_CPU) return std::nullopt;
+    return SpareFor(static_cast<const P&>(problem), device);
+  }
+
  protected:
   using Routine::Routine;
 
@@ -124,6 +139,10 @@ class RoutineFor : public Routine {
   }
 
   virtual std::vector<Guess> InferFor(const P& problem, const v1::DeviceInfo& device) const = 0;
+  virtual std::optional<Settings> SpareFor(const P& /*problem*/,
+                                           const v1::DeviceInfo& /*device*/) const {
+    return std::nullopt;
+  }
   virtual absl::Status PlanFor(const P& problem, const Settings& settings,
                                PlanBuilder& plan) const = 0;
 };

@@ -27,12 +27,20 @@ class MapElementwise final : public RoutineFor<LoopProblem> {
     return {{.settings = {}, .efficiency = 0.5}};
   }
 
+  // Packets suit one row of any length, but several only if each starts aligned.
+  std::optional<Settings> SpareFor(const LoopProblem& problem,
+                                   const v1::DeviceInfo& /*device*/) const override {
+    if (problem.loop().has_folds() || LoopGeometry::Of(problem.loop()).rows == 1)
+      return std::nullopt;
+    return Settings();
+  }
+
   absl::Status PlanFor(const LoopProblem& problem, const Settings& /*settings*/,
                        PlanBuilder& plan) const override {
     constexpr int64_t kMostGroups = int64_t{1} << 20;
     if (problem.loop().has_folds()) return Unavailable("the problem has a fold");
     const LoopGeometry geometry = LoopGeometry::Of(problem.loop());
-    const int width = geometry.PacketWidth();
+    const int width = plan.uses_alignment() ? geometry.PacketWidth() : 1;
     // A long expression is bound by instructions, so it shares the addressing among more chunks.
     const bool is_long = problem.loop().expression.nodes().size() >= 10;
     const int64_t chunks = width == 1 || is_long ? 4 : 2;

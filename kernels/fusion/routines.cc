@@ -153,12 +153,22 @@ class TeamsFusion final : public FoldRoutine {
     return guesses;
   }
 
+  std::optional<Settings> SpareFor(const FusionProblem& problem,
+                                   const v1::DeviceInfo& /*device*/) const override {
+    if (!problem.loop().has_folds()) return std::nullopt;
+    return Settings{{"group_size", 64},
+                    {"chunks", 2},
+                    {"split_blocks", 4},
+                    {"prefetch_kib", 0},
+                    {"cache_kib", 0}};
+  }
+
   absl::Status PlanLoop(const Loop& loop, const Settings& settings,
                         PlanBuilder& plan) const override {
     constexpr int64_t kItemsPerUnit = 1024;
     const LoopGeometry geometry = LoopGeometry::Of(loop);
-    const LoopOptions options =
-        ChunkOptions(TeamsChunkWidth(geometry), Reuse::kNothing, plan.device());
+    const int width = plan.uses_alignment() ? TeamsChunkWidth(geometry) : 1;
+    const LoopOptions options = ChunkOptions(width, Reuse::kNothing, plan.device());
     const int group_size = settings.at("group_size");
     const int chunks = settings.at("chunks");
     const int64_t blocks_per_run = CeilDiv(geometry.columns, int64_t{options.width} * chunks);

@@ -57,6 +57,11 @@ class NaiveMatmul final : public MatmulRoutine {
                                 kBehindAllOthers)}};
   }
 
+  std::optional<Settings> SpareFor(const MatmulProblem& problem,
+                                   const v1::DeviceInfo& device) const override {
+    return InferFor(problem, device).front().settings;
+  }
+
   absl::Status PlanProduct(const MatmulProblem& problem, const Settings& settings,
                            PlanBuilder& plan) const override {
     LaunchNaive(problem, settings.at("group_size"), /*keep_finite=*/false, Arg::Output(0),

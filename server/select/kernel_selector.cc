@@ -218,7 +218,7 @@ absl::StatusOr<Selection> KernelSelector::Select(const Problem& problem,
                                                  const SelectOptions& options) {
   RT_ASSIGN_OR_RETURN(const Snapshot snapshot,
                       options.frozen ? FrozenSnapshot(problem) : TakeSnapshot(problem));
-  Selection selection{.watches = snapshot.watches};
+  Selection selection{.alignment = options.alignment, .watches = snapshot.watches};
   Shortlist shortlist(*this, problem, *snapshot.known, options);
   if (options.forced) {
     shortlist.OfferPinned(*options.forced);

@@ -1,6 +1,7 @@
 #include "server/select/planner.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <memory>
 
@@ -24,6 +25,12 @@ double RepeatedLoadBytes(const Problem& problem) {
   return bytes;
 }
 
+// To steps of 9%, which is many times the difference between two measurements.
+double RoundedRate(double rate) {
+  constexpr double kStepsPerDoubling = 8;
+  return std::exp2(std::round(std::log2(rate) * kStepsPerDoubling) / kStepsPerDoubling);
+}
+
 }  // namespace
 
 v1::DeviceInfo Planner::MeasuredDevice() const {
@@ -31,9 +38,12 @@ v1::DeviceInfo Planner::MeasuredDevice() const {
   const std::shared_ptr<const v1::Roofline> roofline = roofline_.Get();
   if (roofline->peaks().empty() || roofline->bandwidths().empty()) return device;
   v1::DeviceRates& rates = *device.mutable_rates();
-  *rates.mutable_peaks() = roofline->peaks();
-  rates.set_read_bytes_per_second(roofline->bandwidths().rbegin()->read_bytes_per_second());
-  rates.set_launch_seconds(roofline->launch_seconds());
+  for (const auto& [arithmetic, peak] : roofline->peaks()) {
+    (*rates.mutable_peaks())[arithmetic] = RoundedRate(peak);
+  }
+  rates.set_read_bytes_per_second(
+      RoundedRate(roofline->bandwidths().rbegin()->read_bytes_per_second()));
+  rates.set_launch_seconds(RoundedRate(roofline->launch_seconds()));
   return device;
 }
 

@@ -2,6 +2,7 @@
 #ifndef ROOFTUNE_SERVER_SELECT_PLANNER_H_
 #define ROOFTUNE_SERVER_SELECT_PLANNER_H_
 
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -19,7 +20,8 @@ class Planner {
       : catalog_(catalog), device_(std::move(device)), roofline_(roofline) {}
 
   const Catalog& catalog() const { return catalog_; }
-  // With the rates that have been measured so far, for the routines' guesses.
+  // With the rates that have been measured so far, for the routines' guesses. They are rounded,
+  // so that like devices guess alike.
   v1::DeviceInfo MeasuredDevice() const;
   // Superseded when bounds and guesses may have changed.
   ChangeTracker::Watch WatchRoofline() const { return roofline_.Watch(); }
@@ -27,6 +29,10 @@ class Planner {
   absl::StatusOr<v1::LaunchPlan> Prepare(const Problem& problem, const v1::Blueprint& blueprint,
                                          Alignment alignment = Alignment::kUse) const {
     return catalog_.Prepare(problem, device_, blueprint, /*force_wide=*/false, alignment);
+  }
+
+  std::optional<v1::Blueprint> Spare(const Problem& problem) const {
+    return catalog_.Spare(problem, device_);
   }
 
   // RESOURCE_EXHAUSTED unless each of the problem's tensors fits in one of the device's buffers.

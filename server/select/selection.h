@@ -8,6 +8,7 @@
 #include <memory>
 #include <vector>
 
+#include "kernels/core/plan_builder.h"
 #include "rooftune/v1/record.pb.h"
 #include "server/records/change_tracker.h"
 
@@ -42,7 +43,8 @@ struct Selection {
   bool wants_retiming = false;
   bool retimes_exact_shape = false;  // Whether that is the record of this shape, not of its key.
   bool stands_in = false;            // Whether it only saves waiting for a better kernel's compile.
-  double expected_seconds = 0;       // An estimate for one run.
+  Alignment alignment = Alignment::kUse;      // What the plan was made with.
+  double expected_seconds = 0;                // An estimate for one run.
   std::vector<ChangeTracker::Watch> watches;  // Of everything that the choice depends on.
   std::shared_ptr<UsageCounter> usage;        // Null unless it was selected to run.
 };

@@ -1,4 +1,4 @@
-// Kernels that have run lately, which can serve a new size while its own kernel compiles.
+// Kernels that can serve a new size while its own kernel compiles.
 #ifndef ROOFTUNE_SERVER_SELECT_STAND_INS_H_
 #define ROOFTUNE_SERVER_SELECT_STAND_INS_H_
 
@@ -16,15 +16,19 @@ namespace rooftune {
 // Thread-safe.
 class StandIns {
  public:
-  // `selector` must outlive it.
-  explicit StandIns(KernelSelector& selector) : selector_(selector) {}
+  // The references must outlive it.
+  StandIns(const Planner& planner, KernelSelector& selector)
+      : planner_(planner), selector_(selector) {}
 
   // Notes a choice that is compiled and verified.
   void Add(const v1::Choice& choice);
 
-  // The kernel of the nearest such choice that needs no compile for this problem either, if it
-  // should cost far less than compiling `best` would.
+  // The kernel of the nearest such choice that needs no compile for this problem either, or else
+  // the spare, if it should cost far less than compiling `best` would.
   std::optional<Selection> Find(const Problem& problem, const Selection& best);
+
+  // The problem's spare kernel (see Routine::Spare), compiled or not, unless it is too slow.
+  std::optional<Selection> Spare(const Problem& problem);
 
  private:
   struct Entry {
@@ -34,6 +38,9 @@ class StandIns {
 
   static constexpr size_t kMostFamilies = 1024;
 
+  std::optional<Selection> FindNearest(const Problem& problem, const Selection& best);
+
+  const Planner& planner_;
   KernelSelector& selector_;
   absl::Mutex mutex_;
   // By the keys' family, the latest first.

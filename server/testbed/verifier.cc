@@ -37,7 +37,8 @@ std::vector<v1::Blueprint> PathsOf(const Catalog& catalog, const v1::Blueprint& 
 }  // namespace
 
 std::vector<TestPlans> TestPlansFor(const Catalog& catalog, const v1::DeviceInfo& device,
-                                    const Problem& problem, const v1::LaunchPlan& plan) {
+                                    const Problem& problem, const v1::LaunchPlan& plan,
+                                    Alignment alignment) {
   v1::DeviceInfo small_device = device;
   small_device.mutable_identity()->set_compute_units(3);
 
@@ -47,7 +48,7 @@ std::vector<TestPlans> TestPlansFor(const Catalog& catalog, const v1::DeviceInfo
     TestPlans test{shape};
     for (const v1::DeviceInfo* target : {&device, &std::as_const(small_device)}) {
       for (const v1::Blueprint& path : paths) {
-        auto small = catalog.Prepare(*shape, *target, path, plan.wide_addressing());
+        auto small = catalog.Prepare(*shape, *target, path, plan.wide_addressing(), alignment);
         if (!small.ok() || small->variant() != plan.variant()) continue;
         if (std::ranges::any_of(test.plans, std::bind_front(SameLaunches, std::cref(*small))))
           continue;
@@ -105,15 +106,15 @@ int64_t BytesToVerify(const std::vector<TestPlans>& tests) {
   return most;
 }
 
-std::vector<TestPlans> Verifier::TestsFor(const ProblemPtr& problem,
-                                          const v1::LaunchPlan& plan) const {
+std::vector<TestPlans> Verifier::TestsFor(const ProblemPtr& problem, const v1::LaunchPlan& plan,
+                                          Alignment alignment) const {
   std::vector<TestPlans> tests =
-      TestPlansFor(testbed_.catalog(), testbed_.device(), *problem, plan);
+      TestPlansFor(testbed_.catalog(), testbed_.device(), *problem, plan, alignment);
   if (!tests.empty()) return tests;
   for (const double share : {1.0 / 4096, 1.0 / 512, 1.0 / 64, 1.0 / 8}) {
     const ProblemPtr reduced = problem->Reduced(share);
     const auto smaller = testbed_.catalog().Prepare(*reduced, testbed_.device(), plan.blueprint(),
-                                                    plan.wide_addressing());
+                                                    plan.wide_addressing(), alignment);
     if (smaller.ok() && smaller->variant() == plan.variant()) return {{reduced, {*smaller}}};
   }
   return {{problem, {plan}}};

@@ -24,7 +24,8 @@ struct TestPlans {
 // the device, and also as if it had three compute units, so that loops over tiles run more than
 // once.
 std::vector<TestPlans> TestPlansFor(const Catalog& catalog, const v1::DeviceInfo& device,
-                                    const Problem& problem, const v1::LaunchPlan& plan);
+                                    const Problem& problem, const v1::LaunchPlan& plan,
+                                    Alignment alignment = Alignment::kUse);
 
 // The device memory that the largest of the tests takes.
 int64_t BytesToVerify(const std::vector<TestPlans>& tests);
@@ -36,7 +37,8 @@ class Verifier {
 
   // The test shapes that reach the variant of `plan`. If none does, the smallest reduced shape that
   // does, and failing that the problem itself.
-  std::vector<TestPlans> TestsFor(const ProblemPtr& problem, const v1::LaunchPlan& plan) const;
+  std::vector<TestPlans> TestsFor(const ProblemPtr& problem, const v1::LaunchPlan& plan,
+                                  Alignment alignment = Alignment::kUse) const;
   // Checks them exactly on integers, within the rounding bound on full mantissas, and for the same
   // bits from run to run.
   absl::Status Verify(const std::vector<TestPlans>& tests);

@@ -40,6 +40,11 @@ int DefaultCompileJobs(const v1::DeviceInfo& device) {
   return static_cast<int>(std::clamp<int64_t>(jobs, 1, kMostCompileJobs));
 }
 
+// Whoever pinned a kernel, or tuned this very shape, expects to get that kernel.
+bool MayBeStoodInFor(const v1::Choice& choice) {
+  return choice.origin() != v1::ORIGIN_PINNED && choice.timed_problem() != choice.problem();
+}
+
 absl::Status CheckTuneRequest(const v1::TuneRequest& request, double max_budget_seconds) {
   if (!v1::Level_IsValid(request.level())) {
     return absl::InvalidArgumentError(absl::StrFormat("unknown level number %d", request.level()));
@@ -67,6 +72,7 @@ DeviceTuner::DeviceTuner(DeviceSlot& slot, DeviceCaches& caches, const Shared& s
                 absl::Seconds(options.hang_seconds)},
                slot, compile_jobs_ + kOtherWorkers, MostWorkersForCalls()),
       verifier_(slot, workers_, caches.verdicts),
+      compiles_(verifier_, std::max(compile_jobs_ / 2, 1)),  // The rest are for calls that wait.
       runner_(slot.id(), planner_, selector_, caches.records, caches.verdicts, shared.leases),
       thread_(
           slot, shared.jobs, workers_, caches.roofline.measured(),
@@ -208,12 +214,13 @@ absl::StatusOr<Selection> DeviceTuner::SelectReady(const ProblemPtr& problem,
                                                    const Lookup& lookup) {
   RT_ASSIGN_OR_RETURN(const SelectOptions options, OptionsFor(lookup));
   RT_ASSIGN_OR_RETURN(Selection selection, SelectWithinLimit(*problem, options));
-  // Only this policy lets a result's bits change, and its job for a miss compiles the better
-  // kernel.
-  if (lookup.may_stand_in && selection.miss && !selection.choice.verified() &&
-      Resolve(lookup.policy) == v1::POLICY_BACKGROUND) {
-    if (std::optional<Selection> other = stand_ins_.Find(*problem, selection))
-      selection = *std::move(other);
+  // Only this policy lets a result's bits change.
+  const bool wants_stand_in = lookup.may_stand_in &&
+                              Resolve(lookup.policy) == v1::POLICY_BACKGROUND &&
+                              !selection.choice.verified() && MayBeStoodInFor(selection.choice);
+  if (wants_stand_in) {
+    std::optional<Selection> other = stand_ins_.Find(*problem, selection);
+    if (other && compiles_.Add(selection)) selection = *std::move(other);
   }
   if (!selection.choice.verified() ||
       (selection.miss && Resolve(lookup.policy) == v1::POLICY_WAIT)) {
@@ -225,7 +232,14 @@ absl::StatusOr<Selection> DeviceTuner::SelectReady(const ProblemPtr& problem,
           SelectWithinLimit(*problem, {.forced = selection.choice.blueprint()}).status());
     }
   }
-  RT_RETURN_IF_ERROR(verifier_.Precompile(selection.choice.plan(), lookup.should_stop));
+  RT_RETURN_IF_ERROR(
+      verifier_.Precompile(selection.choice.plan(), selection.alignment, lookup.should_stop));
+  // The spare comes after the kernel that this call waited for, and so gets a worker that has
+  // started.
+  if (const std::optional<Selection> spare =
+          wants_stand_in ? stand_ins_.Spare(*problem) : std::nullopt;
+      spare && !spare->choice.verified())
+    compiles_.Add(*spare);
   if (!selection.stands_in && !options.forced) stand_ins_.Add(selection.choice);
   return selection;
 }

@@ -17,6 +17,7 @@
 #include "server/select/miss_tracker.h"
 #include "server/select/stand_ins.h"
 #include "server/select/usage_tracker.h"
+#include "server/tuner/compile_queue.h"
 #include "server/tuner/job_thread.h"
 #include "server/tuner/kernel_source.h"
 #include "server/tuner/options.h"
@@ -110,9 +111,10 @@ class DeviceTuner {
   const int compile_jobs_;
   const Planner planner_;
   KernelSelector selector_;
-  StandIns stand_ins_{selector_};
+  StandIns stand_ins_{planner_, selector_};
   WorkerPool workers_;
   VariantVerifier verifier_;
+  CompileQueue compiles_;
   const JobRunner runner_;
   LoadDetector load_;  // Used by the job thread alone.
   std::array<std::atomic<int64_t>, v1::Origin_ARRAYSIZE> lookups_;

@@ -14,20 +14,22 @@
 namespace rooftune {
 namespace {
 
-v1::Candidate CandidateOf(const v1::LaunchPlan& plan) {
+v1::Candidate CandidateOf(const v1::LaunchPlan& plan, Alignment alignment) {
   v1::Candidate candidate;
   *candidate.mutable_problem() = plan.problem();
   *candidate.mutable_blueprint() = plan.blueprint();
+  candidate.set_ignores_alignment(alignment == Alignment::kIgnore);
   return candidate;
 }
 
 }  // namespace
 
-absl::Status VariantVerifier::VerifyInWorker(const v1::LaunchPlan& plan, double expected_seconds,
-                                             Borrower borrower, const ShouldStop& should_stop) {
+absl::Status VariantVerifier::VerifyInWorker(const v1::Candidate& candidate,
+                                             double expected_seconds, Borrower borrower,
+                                             const ShouldStop& should_stop) {
   const std::shared_ptr<Worker> worker = workers_.Borrow(borrower);
   v1::WorkerRequest request;
-  *request.mutable_verify() = CandidateOf(plan);
+  *request.mutable_verify() = candidate;
   RT_ASSIGN_OR_RETURN(const v1::WorkerReply reply, worker->Call(request, should_stop));
   if (reply.needed_bytes() == 0) return absl::OkStatus();
 
@@ -40,7 +42,8 @@ absl::Status VariantVerifier::VerifyInWorker(const v1::LaunchPlan& plan, double 
 }
 
 absl::Status VariantVerifier::Verify(const v1::LaunchPlan& plan, double expected_seconds,
-                                     Borrower borrower, const ShouldStop& should_stop) {
+                                     Borrower borrower, const ShouldStop& should_stop,
+                                     Alignment alignment) {
   const std::string& variant = plan.variant();
   {
     const absl::MutexLock lock(&mutex_);
@@ -56,7 +59,8 @@ absl::Status VariantVerifier::Verify(const v1::LaunchPlan& plan, double expected
   RT_ASSIGN_OR_RETURN(const std::optional<v1::Failure> known, verdicts_.Find(variant));
   if (known) return ToStatus(*known);
 
-  absl::Status verdict = VerifyInWorker(plan, expected_seconds, borrower, should_stop);
+  absl::Status verdict =
+      VerifyInWorker(CandidateOf(plan, alignment), expected_seconds, borrower, should_stop);
   if (IsCandidatesFault(verdict)) {
     spdlog::warn("{}: rejected {}: {}", slot_.id(), BlueprintText(plan.blueprint()),
                  absl::CHexEscape(verdict.message()));
@@ -65,14 +69,14 @@ absl::Status VariantVerifier::Verify(const v1::LaunchPlan& plan, double expected
   return verdict;
 }
 
-absl::Status VariantVerifier::Precompile(const v1::LaunchPlan& plan,
+absl::Status VariantVerifier::Precompile(const v1::LaunchPlan& plan, Alignment alignment,
                                          const ShouldStop& should_stop) {
   const auto is_new = [&](const v1::Program& program) {
     return slot_.device().programs().NeedsCompile(program);
   };
   if (std::ranges::none_of(plan.programs(), is_new)) return absl::OkStatus();
   v1::WorkerRequest request;
-  *request.mutable_compile() = CandidateOf(plan);
+  *request.mutable_compile() = CandidateOf(plan, alignment);
   return workers_.Borrow(Borrower::kClientCall)->Call(request, should_stop).status();
 }
 

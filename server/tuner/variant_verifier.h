@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
+#include "kernels/core/plan_builder.h"
 #include "server/records/verdict_cache.h"
 #include "server/worker/worker_pool.h"
 
@@ -23,14 +24,15 @@ class VariantVerifier {
   // once for all who ask. `expected_seconds` is for a run of the plan's own problem, in case no
   // smaller one reaches the variant.
   absl::Status Verify(const v1::LaunchPlan& plan, double expected_seconds, Borrower borrower,
-                      const ShouldStop& should_stop);
+                      const ShouldStop& should_stop, Alignment alignment = Alignment::kUse);
 
   // Has a worker compile those of the plan's programs that are in no cache, since a compiler can
   // crash its process.
-  absl::Status Precompile(const v1::LaunchPlan& plan, const ShouldStop& should_stop);
+  absl::Status Precompile(const v1::LaunchPlan& plan, Alignment alignment,
+                          const ShouldStop& should_stop);
 
  private:
-  absl::Status VerifyInWorker(const v1::LaunchPlan& plan, double expected_seconds,
+  absl::Status VerifyInWorker(const v1::Candidate& candidate, double expected_seconds,
                               Borrower borrower, const ShouldStop& should_stop);
 
   const DeviceSlot& slot_;

@@ -83,6 +83,10 @@ absl::Status DiagnoseOutOfResources(const Testbed& testbed, const v1::WorkerRequ
   return Failed(v1::FAILURE_KIND_ENVIRONMENT, message);
 }
 
+Alignment AlignmentOf(const v1::Candidate& candidate) {
+  return candidate.ignores_alignment() ? Alignment::kIgnore : Alignment::kUse;
+}
+
 class RequestHandler {
  public:
   explicit RequestHandler(Testbed& testbed)
@@ -109,13 +113,16 @@ class RequestHandler {
   }
 
  private:
-  absl::StatusOr<v1::LaunchPlan> Prepare(const Problem& problem, const v1::Blueprint& blueprint) {
-    return testbed_.catalog().Prepare(problem, testbed_.device(), blueprint);
+  absl::StatusOr<v1::LaunchPlan> Prepare(const Problem& problem, const v1::Blueprint& blueprint,
+                                         Alignment alignment = Alignment::kUse) {
+    return testbed_.catalog().Prepare(problem, testbed_.device(), blueprint, /*force_wide=*/false,
+                                      alignment);
   }
 
   absl::Status Compile(const v1::Candidate& candidate) {
     RT_ASSIGN_OR_RETURN(const ProblemPtr problem, ProblemFromProto(candidate.problem()));
-    RT_ASSIGN_OR_RETURN(v1::LaunchPlan plan, Prepare(*problem, candidate.blueprint()));
+    RT_ASSIGN_OR_RETURN(v1::LaunchPlan plan,
+                        Prepare(*problem, candidate.blueprint(), AlignmentOf(candidate)));
     return Executable::Load(testbed_.programs(), std::move(plan)).status();
   }
 
@@ -133,12 +140,13 @@ class RequestHandler {
   absl::Status Verify(const v1::WorkerRequest& request, v1::WorkerReply& reply) {
     const v1::Candidate& candidate = request.has_verify() ? request.verify() : request.check();
     RT_ASSIGN_OR_RETURN(const ProblemPtr problem, ProblemFromProto(candidate.problem()));
-    RT_ASSIGN_OR_RETURN(const v1::LaunchPlan plan, Prepare(*problem, candidate.blueprint()));
+    RT_ASSIGN_OR_RETURN(const v1::LaunchPlan plan,
+                        Prepare(*problem, candidate.blueprint(), AlignmentOf(candidate)));
     if (request.has_check()) {
       timer_.Release();
       return verifier_.CheckWhole(problem, plan);
     }
-    const std::vector<TestPlans> tests = verifier_.TestsFor(problem, plan);
+    const std::vector<TestPlans> tests = verifier_.TestsFor(problem, plan, AlignmentOf(candidate));
     const int64_t bytes = BytesToVerify(tests);
     if (bytes <= kUnreservedBytes) return verifier_.Verify(tests);
     if (bytes > request.reserved_bytes()) {

@@ -20,11 +20,11 @@ from tests.bench.report import Report, print_row
 from tests.support.daemon import Daemon
 
 _WIDTH, _HEADS, _LAYERS, _VOCABULARY = 768, 12, 6, 50257
-_PROMPT_TOKENS = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tokens", type=int, default=20, help="how many to generate")
+    parser.add_argument("--prompt", type=int, default=5, help="how many it starts from")
     parser.add_argument("--peer", type=Path, metavar="ROOFTUNED", help="another release's daemon")
 
 
@@ -77,15 +77,17 @@ class _Model:
             return int(self._choose(tokens).item())
 
 
-def _measure(name: str, daemon: Daemon, caches: Path, count: int, report: Report) -> list[int]:
+def _measure(
+    name: str, daemon: Daemon, caches: Path, arguments: argparse.Namespace, report: Report
+) -> list[int]:
     def cached_files() -> int:
         return sum(1 for path in caches.rglob("*") if path.suffix != ".tmp" and path.is_file())
 
     with daemon.connect() as rt:
         rt.devices(wait_for_roofline=True)
-        model, tokens, seconds = _Model(rt), list(range(_PROMPT_TOKENS)), []
+        model, tokens, seconds = _Model(rt), list(range(arguments.prompt)), []
         before = cached_files()
-        for _ in range(count):
+        for _ in range(max(arguments.tokens, 2)):
             start = time.perf_counter()
             tokens.append(model.next_token(tokens))
             seconds.append(time.perf_counter() - start)
@@ -116,7 +118,7 @@ def run(daemon: Daemon, arguments: argparse.Namespace, report: Report) -> None:
             with Daemon(Path(scratch, "state"), *flags, env=env, program=program) as fresh:
                 if name == "after warm":
                     fresh.cli("warm", "-", input=usage)
-                texts.append(_measure(name, fresh, caches, max(arguments.tokens, 2), report))
+                texts.append(_measure(name, fresh, caches, arguments, report))
                 usage = usage or fresh.cli("usage").stdout
     if any(text != texts[0] for text in texts):
         report.fail("tokens", "the runs disagree")

@@ -61,9 +61,8 @@ def test_a_new_size_runs_on_a_stand_in_until_its_own_kernel_is_compiled(start_da
         best = {n: rt.best_kernel(f"matmul f32 256x256 {n}x256.T").kernel_id for n in (2, 16)}
         assert len({first, *best.values()}) == 3
         assert kernel_for(exact, 16) == best[16]
-        compiled = programs(daemon)
         assert kernel_for(rt, 2) == first
-        assert programs(daemon) == compiled
+        eventually(lambda: rt.best_kernel("matmul f32 256x256 2x256.T").verified)  # With no call.
         eventually(lambda: kernel_for(rt, 2) == best[2])
 
 
