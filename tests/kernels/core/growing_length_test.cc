@@ -1,8 +1,11 @@
 // How many programs the default kernels need while a length grows.
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <iterator>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -76,6 +79,24 @@ TEST(GrowingLength, AnOddLengthsVariantIsRightAtAnAlignedOne) {
         *aligned, TestDevice(), InferredBlueprint(*AtLength(pattern, 135)), false,
         Alignment::kIgnore);
     EXPECT_TRUE(Succeeded(Verifier(SharedTestbed()).CheckWhole(aligned, plan))) << pattern;
+  }
+}
+
+TEST(GrowingLength, ASpareIsOneVariantAndRightAtAnyLength) {
+  const Catalog& catalog = Catalog::Standard();
+  std::vector<const char*> patterns = {"matmul bf16 3xNxN 3xNx64", "add f32 3xNxN NxN"};
+  std::ranges::copy(kAlignedPatterns, std::back_inserter(patterns));
+  for (const char* pattern : patterns) {
+    std::set<std::string> variants;
+    for (const int length : {7, 64, 130}) {
+      const ProblemPtr problem = AtLength(pattern, length);
+      const v1::LaunchPlan plan =
+          *catalog.Prepare(*problem, TestDevice(), catalog.Spare(*problem, H100Info()).value(),
+                           false, Alignment::kIgnore);
+      EXPECT_TRUE(Succeeded(Verifier(SharedTestbed()).CheckWhole(problem, plan))) << pattern;
+      variants.insert(plan.variant());
+    }
+    EXPECT_EQ(variants.size(), 1) << pattern;
   }
 }
 
