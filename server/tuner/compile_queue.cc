@@ -43,7 +43,7 @@ void CompileQueue::CompileUntilStopped() {
     }
     const v1::LaunchPlan& plan = next.choice.plan();
     const absl::Status verdict = verifier_.Verify(
-        plan, next.expected_seconds, Borrower::kClientCall, should_stop, next.alignment);
+        plan, next.expected_seconds, Borrower::kAheadOfCalls, should_stop, next.alignment);
     const absl::MutexLock lock(&mutex_);
     unfinished_variants_.erase(plan.variant());
     if (!verdict.ok() && !IsCandidatesFault(verdict)) abandoned_variants_.insert(plan.variant());

@@ -40,11 +40,6 @@ int DefaultCompileJobs(const v1::DeviceInfo& device) {
   return static_cast<int>(std::clamp<int64_t>(jobs, 1, kMostCompileJobs));
 }
 
-// Whoever pinned a kernel, or tuned this very shape, expects to get that kernel.
-bool MayBeStoodInFor(const v1::Choice& choice) {
-  return choice.origin() != v1::ORIGIN_PINNED && choice.timed_problem() != choice.problem();
-}
-
 absl::Status CheckTuneRequest(const v1::TuneRequest& request, double max_budget_seconds) {
   if (!v1::Level_IsValid(request.level())) {
     return absl::InvalidArgumentError(absl::StrFormat("unknown level number %d", request.level()));
@@ -210,18 +205,28 @@ absl::StatusOr<Selection> DeviceTuner::Select(const ProblemPtr& problem, const L
                   : selector_.Select(*problem, options);
 }
 
+Selection DeviceTuner::WithoutWaiting(const Problem& problem, Selection best) {
+  const v1::Choice& choice = best.choice;
+  // Whoever pinned a kernel, or tuned this very shape, expects to get that kernel.
+  if (choice.verified() || choice.origin() == v1::ORIGIN_PINNED ||
+      choice.timed_problem() == choice.problem())
+    return best;
+  std::optional<Selection> other = stand_ins_.Find(problem, best);
+  const bool stands_in = other && compiles_.Add(best);
+  const std::optional<Selection> spare = stand_ins_.Spare(problem);
+  if (spare && !spare->choice.verified() &&
+      spare->choice.plan().variant() != choice.plan().variant())
+    compiles_.Add(*spare);
+  return stands_in ? *std::move(other) : std::move(best);
+}
+
 absl::StatusOr<Selection> DeviceTuner::SelectReady(const ProblemPtr& problem,
                                                    const Lookup& lookup) {
   RT_ASSIGN_OR_RETURN(const SelectOptions options, OptionsFor(lookup));
   RT_ASSIGN_OR_RETURN(Selection selection, SelectWithinLimit(*problem, options));
   // Only this policy lets a result's bits change.
-  const bool wants_stand_in = lookup.may_stand_in &&
-                              Resolve(lookup.policy) == v1::POLICY_BACKGROUND &&
-                              !selection.choice.verified() && MayBeStoodInFor(selection.choice);
-  if (wants_stand_in) {
-    std::optional<Selection> other = stand_ins_.Find(*problem, selection);
-    if (other && compiles_.Add(selection)) selection = *std::move(other);
-  }
+  if (lookup.may_stand_in && Resolve(lookup.policy) == v1::POLICY_BACKGROUND)
+    selection = WithoutWaiting(*problem, std::move(selection));
   if (!selection.choice.verified() ||
       (selection.miss && Resolve(lookup.policy) == v1::POLICY_WAIT)) {
     const std::string admitted = selection.choice.kernel_id();
@@ -234,12 +239,6 @@ absl::StatusOr<Selection> DeviceTuner::SelectReady(const ProblemPtr& problem,
   }
   RT_RETURN_IF_ERROR(
       verifier_.Precompile(selection.choice.plan(), selection.alignment, lookup.should_stop));
-  // The spare comes after the kernel that this call waited for, and so gets a worker that has
-  // started.
-  if (const std::optional<Selection> spare =
-          wants_stand_in ? stand_ins_.Spare(*problem) : std::nullopt;
-      spare && !spare->choice.verified())
-    compiles_.Add(*spare);
   if (!selection.stands_in && !options.forced) stand_ins_.Add(selection.choice);
   return selection;
 }

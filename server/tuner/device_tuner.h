@@ -96,6 +96,8 @@ class DeviceTuner {
   TuningTask TaskFor(const ProblemPtr& problem, v1::Level level) const;
   // Refuses a problem whose kernel, of those that `options` allow, would run for too long.
   absl::StatusOr<Selection> SelectWithinLimit(const Problem& problem, const SelectOptions& options);
+  // A stand-in while `best` is compiled, or else `best`. It also has the problem's spare compiled.
+  Selection WithoutWaiting(const Problem& problem, Selection best);
   absl::StatusOr<Selection> SelectReady(const ProblemPtr& problem, const Lookup& lookup);
   absl::Status TuneForLookup(const ProblemPtr& problem, const ShouldStop& should_stop);
   absl::StatusOr<Selection> SelectVerified(const Problem& problem, SelectOptions options,

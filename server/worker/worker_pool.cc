@@ -11,20 +11,36 @@ constexpr absl::Duration kIdleLife = absl::Seconds(30);
 
 }  // namespace
 
+bool WorkerPool::HasPlaceFor(Borrower borrower) const {
+  if (free_places_ == 0) return false;
+  if (borrower == Borrower::kJob) return true;
+  if (free_call_places_ == 0) return false;
+  if (borrower == Borrower::kClientCall) return true;
+  return waiting_calls_ == 0 && (served_calls_ == 0 || !idle_.empty());
+}
+
 std::shared_ptr<Worker> WorkerPool::Borrow(Borrower borrower) {
-  const bool for_call = borrower == Borrower::kClientCall;
-  const absl::MutexLock lock(
-      &mutex_, absl::Condition(this, for_call ? &WorkerPool::HasCallPlace : &WorkerPool::HasPlace));
+  const int calls = borrower == Borrower::kClientCall ? 1 : 0;
+  const int call_places = borrower == Borrower::kJob ? 0 : 1;
+  const auto has_place = [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return HasPlaceFor(borrower);
+  };
+  const absl::MutexLock lock(&mutex_);
+  waiting_calls_ += calls;
+  mutex_.Await(absl::Condition(&has_place));
+  waiting_calls_ -= calls;
+  served_calls_ += calls;
   free_places_--;
-  if (for_call) free_call_places_--;
+  free_call_places_ -= call_places;
   if (idle_.empty()) idle_.push_back({std::make_unique<Worker>(options_, slot_, restarts_)});
   Worker* const worker = idle_.back().worker.release();
   idle_.pop_back();
-  return {worker, [this, for_call](Worker* returned) {
+  return {worker, [this, calls, call_places](Worker* returned) {
             const absl::MutexLock lock(&mutex_);
             idle_.push_back({std::unique_ptr<Worker>(returned), absl::Now()});
             free_places_++;
-            if (for_call) free_call_places_++;
+            free_call_places_ += call_places;
+            served_calls_ -= calls;
           }};
 }
 

@@ -13,7 +13,13 @@
 
 namespace rooftune {
 
-enum class Borrower { kJob, kClientCall };
+enum class Borrower {
+  kJob,
+  kClientCall,
+  // For a call to come. It yields to the calls that wait, and starts no process while they have
+  // workers, since that slows the start of theirs.
+  kAheadOfCalls,
+};
 
 // Drivers compile one program at a time in a process, so parallel compiles take several workers.
 // Thread-safe, and must outlive what it lends.
@@ -41,10 +47,7 @@ class WorkerPool {
     absl::Time since;
   };
 
-  bool HasPlace() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return free_places_ > 0; }
-  bool HasCallPlace() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    return HasPlace() && free_call_places_ > 0;
-  }
+  bool HasPlaceFor(Borrower borrower) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const WorkerOptions options_;
   DeviceSlot& slot_;
@@ -53,6 +56,8 @@ class WorkerPool {
   absl::Mutex mutex_;
   int free_places_ ABSL_GUARDED_BY(mutex_);
   int free_call_places_ ABSL_GUARDED_BY(mutex_);
+  int waiting_calls_ ABSL_GUARDED_BY(mutex_) = 0;
+  int served_calls_ ABSL_GUARDED_BY(mutex_) = 0;   // That have a worker now.
   std::deque<Idle> idle_ ABSL_GUARDED_BY(mutex_);  // The latest last.
 };
 
