@@ -67,7 +67,7 @@ DeviceTuner::DeviceTuner(DeviceSlot& slot, DeviceCaches& caches, const Shared& s
                 absl::Seconds(options.hang_seconds)},
                slot, compile_jobs_ + kOtherWorkers, MostWorkersForCalls()),
       verifier_(slot, workers_, caches.verdicts),
-      compiles_(verifier_, std::max(compile_jobs_ / 2, 1)),  // The rest are for calls that wait.
+      compiles_(verifier_, std::max(compile_jobs_ - 1, 1)),  // One is left for a call that waits.
       runner_(slot.id(), planner_, selector_, caches.records, caches.verdicts, shared.leases),
       thread_(
           slot, shared.jobs, workers_, caches.roofline.measured(),
