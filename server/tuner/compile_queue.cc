@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/time/time.h"
 #include "kernels/core/failure.h"
 
 namespace rooftune {
@@ -29,6 +30,8 @@ bool CompileQueue::Add(const Selection& selection) {
 }
 
 void CompileQueue::CompileUntilStopped() {
+  // For the call that added the variant, which is still planning the kernels that it waits for.
+  constexpr absl::Duration kHeadStart = absl::Milliseconds(50);
   const ShouldStop should_stop = [this] {
     const absl::MutexLock lock(&mutex_);
     return stopping_;
@@ -40,6 +43,7 @@ void CompileQueue::CompileUntilStopped() {
       if (stopping_) return;
       next = std::move(waiting_.front());
       waiting_.pop_front();
+      if (mutex_.AwaitWithTimeout(absl::Condition(&stopping_), kHeadStart)) return;
     }
     const v1::LaunchPlan& plan = next.choice.plan();
     const absl::Status verdict = verifier_.Verify(

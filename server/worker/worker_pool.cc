@@ -14,9 +14,7 @@ constexpr absl::Duration kIdleLife = absl::Seconds(30);
 bool WorkerPool::HasPlaceFor(Borrower borrower) const {
   if (free_places_ == 0) return false;
   if (borrower == Borrower::kJob) return true;
-  if (free_call_places_ == 0) return false;
-  if (borrower == Borrower::kClientCall) return true;
-  return waiting_calls_ == 0 && (served_calls_ == 0 || !idle_.empty());
+  return free_call_places_ > 0 && (borrower == Borrower::kClientCall || waiting_calls_ == 0);
 }
 
 std::shared_ptr<Worker> WorkerPool::Borrow(Borrower borrower) {
@@ -29,18 +27,16 @@ std::shared_ptr<Worker> WorkerPool::Borrow(Borrower borrower) {
   waiting_calls_ += calls;
   mutex_.Await(absl::Condition(&has_place));
   waiting_calls_ -= calls;
-  served_calls_ += calls;
   free_places_--;
   free_call_places_ -= call_places;
   if (idle_.empty()) idle_.push_back({std::make_unique<Worker>(options_, slot_, restarts_)});
   Worker* const worker = idle_.back().worker.release();
   idle_.pop_back();
-  return {worker, [this, calls, call_places](Worker* returned) {
+  return {worker, [this, call_places](Worker* returned) {
             const absl::MutexLock lock(&mutex_);
             idle_.push_back({std::unique_ptr<Worker>(returned), absl::Now()});
             free_places_++;
             free_call_places_ += call_places;
-            served_calls_ -= calls;
           }};
 }
 

@@ -16,9 +16,7 @@ namespace rooftune {
 enum class Borrower {
   kJob,
   kClientCall,
-  // For a call to come. It yields to the calls that wait, and starts no process while they have
-  // workers, since that slows the start of theirs.
-  kAheadOfCalls,
+  kAheadOfCalls,  // For a call to come. It yields to the calls that wait.
 };
 
 // Drivers compile one program at a time in a process, so parallel compiles take several workers.
@@ -57,7 +55,6 @@ class WorkerPool {
   int free_places_ ABSL_GUARDED_BY(mutex_);
   int free_call_places_ ABSL_GUARDED_BY(mutex_);
   int waiting_calls_ ABSL_GUARDED_BY(mutex_) = 0;
-  int served_calls_ ABSL_GUARDED_BY(mutex_) = 0;   // That have a worker now.
   std::deque<Idle> idle_ ABSL_GUARDED_BY(mutex_);  // The latest last.
 };
 
