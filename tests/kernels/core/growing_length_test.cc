@@ -94,6 +94,8 @@ TEST(GrowingLength, ASpareIsOneVariantAndRightAtAnyLength) {
           *catalog.Prepare(*problem, TestDevice(), catalog.Spare(*problem, H100Info()).value(),
                            false, Alignment::kIgnore);
       EXPECT_TRUE(Succeeded(Verifier(SharedTestbed()).CheckWhole(problem, plan))) << pattern;
+      EXPECT_FALSE(TestPlansFor(catalog, TestDevice(), *problem, plan, Alignment::kIgnore).empty())
+          << pattern;
       variants.insert(plan.variant());
     }
     EXPECT_EQ(variants.size(), 1) << pattern;
