@@ -45,7 +45,7 @@ thread() {
   TSAN_OPTIONS+=:suppressions=$PWD/tests/support/tsan/suppressions.txt
   ctest --test-dir build/thread --output-on-failure --tests-regex '^(server|storage)$'
   ROOFTUNE_BIN_DIR=build/thread/bin build/venv/bin/pytest \
-    tests/e2e/test_{jobs,tuning,fleet,workspaces,lost_device,observability,soak}.py
+    tests/e2e/test_{jobs,tuning,fleet,workspaces,lost_device,observability,soak,usage}.py
 }
 
 fuzz() {
