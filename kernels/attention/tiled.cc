@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -75,6 +76,20 @@ double TiledAttentionTaskCycles(const AttentionGeometry& geometry, const TiledAt
          (products + reads + staging + static_cast<double>(chunks) * kChunkLatency / together);
 }
 
+struct AttentionTiling {
+  Settings With(int split_keys) const {
+    return {{"down", down},           {"across", across}, {"item_rows", item_rows},
+            {"item_keys", item_keys}, {"chunk", chunk},   {"split_keys", split_keys}};
+  }
+
+  int down, across, item_rows, item_keys, chunk;
+};
+
+// The last fits any device.
+constexpr AttentionTiling kAttentionTilings[] = {
+    {8, 16, 8, 4, 32}, {16, 16, 4, 4, 32}, {8, 16, 4, 4, 32}, {8, 16, 2, 4, 32},
+    {4, 32, 2, 2, 64}, {4, 32, 1, 2, 64},  {4, 16, 2, 2, 16}};
+
 class TiledAttention final : public RoutineFor<AttentionProblem> {
  public:
   TiledAttention()
@@ -89,19 +104,10 @@ class TiledAttention final : public RoutineFor<AttentionProblem> {
  private:
   std::vector<Guess> InferFor(const AttentionProblem& problem,
                               const v1::DeviceInfo& device) const override {
-    struct Tiling {
-      int down, across, item_rows, item_keys, chunk;
-    };
-    // The last fits any device.
-    constexpr Tiling kTilings[] = {{8, 16, 8, 4, 32}, {16, 16, 4, 4, 32}, {8, 16, 4, 4, 32},
-                                   {8, 16, 2, 4, 32}, {4, 32, 2, 2, 64},  {4, 32, 1, 2, 64},
-                                   {4, 16, 2, 2, 16}};
     std::vector<Guess> guesses;
-    for (const Tiling& tiling : kTilings) {
+    for (const AttentionTiling& tiling : kAttentionTilings) {
       for (const int split_keys : {0, 8}) {
-        const Settings settings = {{"down", tiling.down},           {"across", tiling.across},
-                                   {"item_rows", tiling.item_rows}, {"item_keys", tiling.item_keys},
-                                   {"chunk", tiling.chunk},         {"split_keys", split_keys}};
+        const Settings settings = tiling.With(split_keys);
         const TiledAttentionGroup group(problem.geometry(), settings);
         const AttentionTasks tasks =
             AttentionTasks::For(problem.geometry(), device, group.tile_m, group.tile_n, split_keys);
@@ -119,8 +125,7 @@ class TiledAttention final : public RoutineFor<AttentionProblem> {
   std::optional<Settings> SpareFor(const AttentionProblem& problem,
                                    const v1::DeviceInfo& /*device*/) const override {
     if (problem.mask() == nullptr || !IsHalf(problem.dtype())) return std::nullopt;
-    return Settings{{"down", 4},      {"across", 16}, {"item_rows", 2},
-                    {"item_keys", 2}, {"chunk", 16},  {"split_keys", 0}};
+    return std::rbegin(kAttentionTilings)->With(/*split_keys=*/0);
   }
 
   absl::Status PlanFor(const AttentionProblem& problem, const Settings& settings,

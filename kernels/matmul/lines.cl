@@ -11,6 +11,22 @@
 #define NARROW_PITCH (CHUNK_DEPTH + 16)
 #define SUMS_PITCH (BLOCK_COLUMNS + 16)
 
+// Takes the lines' elements from `first` on, which fill no vector, one at a time.
+INLINE void multiply_line_ends(global const in_t* wide, long stride, int lines, int rows, int first,
+                               int length, const acc_t* narrow, acc_t* sums) {
+#pragma unroll 1
+  for (int at = first; at < length; at++) {
+    for (int line = 0; line < lines; line++) {
+      const int column = COLUMNS_DEPTH_MAJOR ? line : at;
+      const int p = COLUMNS_DEPTH_MAJOR ? at : line;
+      const acc_t value = to_accumulator(wide[line * stride + at]);
+      for (int row = 0; row < rows; row++) {
+        sums[row * SUMS_PITCH + column] += value * narrow[row * NARROW_PITCH + p];
+      }
+    }
+  }
+}
+
 #if COLUMNS_DEPTH_MAJOR
 
 // The lines run along k, so this is a dot product of each with each row.
@@ -50,15 +66,7 @@ INLINE void multiply_lines(global const in_t* wide, long stride, int lines, int 
     const int line = i % STREAMS;
     if (line < lines && row < rows) sums[row * SUMS_PITCH + line] += sum_of_lanes(dots[row][line]);
   }
-#pragma unroll 1
-  for (; p < depth; p++) {
-    for (int line = 0; line < lines; line++) {
-      const acc_t value = to_accumulator(wide[line * stride + p]);
-      for (int row = 0; row < rows; row++) {
-        sums[row * SUMS_PITCH + line] += value * narrow[row * NARROW_PITCH + p];
-      }
-    }
-  }
+  multiply_line_ends(wide, stride, lines, rows, p, depth, narrow, sums);
 }
 
 #else
@@ -100,15 +108,7 @@ INLINE void multiply_lines(global const in_t* wide, long stride, int lines, int 
       to[1] = second;
     }
   }
-#pragma unroll 1
-  for (; column < columns; column++) {
-    for (int line = 0; line < lines; line++) {
-      const acc_t value = to_accumulator(wide[line * stride + column]);
-      for (int row = 0; row < rows; row++) {
-        sums[row * SUMS_PITCH + column] += value * narrow[row * NARROW_PITCH + line];
-      }
-    }
-  }
+  multiply_line_ends(wide, stride, lines, rows, column, columns, narrow, sums);
 }
 
 #endif

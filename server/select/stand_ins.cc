@@ -59,9 +59,10 @@ std::optional<Selection> StandIns::Spare(const Problem& problem) {
   return *std::move(spare);
 }
 
-std::optional<Selection> StandIns::Find(const Problem& problem, const Selection& best) {
+std::optional<Selection> StandIns::Find(const Problem& problem, const Selection& best,
+                                        const std::optional<Selection>& spare) {
   std::optional<Selection> other = FindNearest(problem, best);
-  if (!other) other = Spare(problem);
+  if (!other) other = spare;
   if (!other || !other->choice.verified()) return std::nullopt;
   other->choice.set_origin(v1::ORIGIN_NEARBY);
   other->miss = best.miss;

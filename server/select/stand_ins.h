@@ -23,9 +23,10 @@ class StandIns {
   // Notes a choice that is compiled and verified.
   void Add(const v1::Choice& choice);
 
-  // The kernel of the nearest such choice that needs no compile for this problem either, or else
-  // the spare, if it should cost far less than compiling `best` would.
-  std::optional<Selection> Find(const Problem& problem, const Selection& best);
+  // The kernel of the nearest such choice that needs no compile for this problem either, if it
+  // should cost far less than compiling `best` would. Or else `spare`, if that is compiled.
+  std::optional<Selection> Find(const Problem& problem, const Selection& best,
+                                const std::optional<Selection>& spare);
 
   // The problem's spare kernel (see Routine::Spare), compiled or not, unless it is too slow.
   std::optional<Selection> Spare(const Problem& problem);

@@ -211,9 +211,9 @@ Selection DeviceTuner::WithoutWaiting(const Problem& problem, Selection best) {
   if (choice.verified() || choice.origin() == v1::ORIGIN_PINNED ||
       choice.timed_problem() == choice.problem())
     return best;
-  std::optional<Selection> other = stand_ins_.Find(problem, best);
-  const bool stands_in = other && compiles_.Add(best);
   const std::optional<Selection> spare = stand_ins_.Spare(problem);
+  std::optional<Selection> other = stand_ins_.Find(problem, best, spare);
+  const bool stands_in = other && compiles_.Add(best);
   if (spare && !spare->choice.verified() &&
       spare->choice.plan().variant() != choice.plan().variant())
     compiles_.Add(*spare);

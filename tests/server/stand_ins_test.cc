@@ -7,8 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "tests/server/scripted.h"
 #include "tests/support/kernel_harness.h"
 
@@ -47,7 +45,7 @@ class GpuSelector {
       return !programs_.contains(program.hash());
     };
     return std::ranges::any_of(best.choice.plan().programs(), is_new) &&
-           !stand_ins_.Find(problem, best);
+           !stand_ins_.Find(problem, best, stand_ins_.Spare(problem));
   }
 
  private:
@@ -67,10 +65,6 @@ class GpuSelector {
   KernelSelector selector_{"gpu0", planner_, caches_->records, caches_->verdicts};
   StandIns stand_ins_{planner_, selector_};
 };
-
-ProblemPtr WithLength(const char* pattern, int length) {
-  return ProblemOf(absl::StrReplaceAll(pattern, {{"N", absl::StrCat(length)}}));
-}
 
 // A transformer's problems, with N for the length.
 constexpr const char* kGrowingProblems[] = {
@@ -110,10 +104,10 @@ TEST(StandIns, OnlyTheFirstLengthWaitsForACompile) {
   for (const char* pattern : kGrowingProblems) {
     for (const int first : {5, 16, 301, 1024}) {
       GpuSelector gpu;
-      gpu.Compile(*WithLength(pattern, first));
+      gpu.Compile(*AtLength(pattern, first));
       std::vector<int> waiting;
       for (int length = first + 1; length < 2 * first + 130; length += 1 + (length - first) / 5) {
-        if (gpu.WaitsForACompile(*WithLength(pattern, length))) waiting.push_back(length);
+        if (gpu.WaitsForACompile(*AtLength(pattern, length))) waiting.push_back(length);
       }
       EXPECT_THAT(waiting, ::testing::IsEmpty()) << pattern << " from " << first;
     }
@@ -130,7 +124,7 @@ TEST(Planner, LikeDevicesGuessAlike) {
   GpuSelector one;
   GpuSelector other(/*noise=*/1.01);
   for (int length = 1; length < 100; length++) {
-    const ProblemPtr problem = WithLength("matmul f32 Nx768 768x2304", length);
+    const ProblemPtr problem = AtLength("matmul f32 Nx768 768x2304", length);
     EXPECT_EQ(one.Best(*problem).choice.kernel_id(), other.Best(*problem).choice.kernel_id());
   }
 }

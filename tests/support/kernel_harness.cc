@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "absl/strings/str_replace.h"
 #include "kernels/runtime/devices.h"
 #include "proto/status_macros.h"
 #include "server/testbed/verifier.h"
@@ -72,6 +73,9 @@ v1::DeviceInfo CpuInfo(int cores, int simd_bytes) {
 }
 
 ProblemPtr ProblemOf(std::string_view text) { return OrAbort(ParseProblem(text)); }
+ProblemPtr AtLength(std::string_view pattern, int length) {
+  return ProblemOf(absl::StrReplaceAll(std::string(pattern), {{"N", std::to_string(length)}}));
+}
 v1::Blueprint BlueprintOf(std::string_view text) { return OrAbort(ParseBlueprint(text)); }
 
 v1::Blueprint InferredBlueprint(const Problem& problem, const v1::DeviceInfo& device) {

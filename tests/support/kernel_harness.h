@@ -24,6 +24,7 @@ v1::DeviceInfo CpuInfo(int cores, int simd_bytes);
 
 // Each aborts on bad text.
 ProblemPtr ProblemOf(std::string_view text);
+ProblemPtr AtLength(std::string_view pattern, int length);  // `pattern` has N for the length.
 v1::Blueprint BlueprintOf(std::string_view text);
 
 // The blueprint that serves the problem until it is tuned.

@@ -7,18 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "server/testbed/verifier.h"
 #include "tests/support/kernel_harness.h"
 
 namespace rooftune {
 namespace {
-
-// `pattern` is a problem with N for the length.
-ProblemPtr AtLength(const char* pattern, int length) {
-  return ProblemOf(absl::StrReplaceAll(pattern, {{"N", absl::StrCat(length)}}));
-}
 
 size_t CountVariants(const char* pattern, const v1::DeviceInfo& device) {
   std::set<std::string> variants;
